@@ -1,0 +1,1 @@
+"""Tables in, labelled sufficient statistics out."""

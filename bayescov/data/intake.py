@@ -1,0 +1,41 @@
+"""A user's data, with or without class labels, as a `Sample` that owns its rows."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bayescov.data.labels import Labels
+from bayescov.data.moments import Moments
+from bayescov.data.sample import Layout, Sample
+from bayescov.data.table import read_classes, read_table
+from bayescov.numerics import ArrayLike
+
+
+def one_sample(data: ArrayLike) -> Sample:
+    if isinstance(data, Moments):
+        return Sample(Layout(data.columns), (data,))
+    table = read_table(data)
+    return Sample.from_rows(Layout(table.columns), np.array(table.values, order="C"), None, None)
+
+
+def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
+    """From rows and their labels, or from a dict of each class's `Moments` and no labels."""
+    if y is None:
+        if not (isinstance(X, Mapping) and all(isinstance(part, Moments) for part in X.values())):
+            raise TypeError("Pass the class labels as y, or a dict of each class's Moments as X.")
+        classes = _two_or_more(Labels.of(X, "class"))
+        columns = next(iter(X.values())).columns
+        moments = tuple(part.aligned(columns) for part in X.values())
+        if any(part.mean is None for part in moments):
+            raise ValueError("Each class's Moments needs its mean: pass mean= to from_covariance.")
+        return Sample(Layout(columns, classes, pooled), moments)
+    table = read_table(X)
+    names, codes = read_classes(y, table)
+    layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)
+    return Sample.from_rows(layout, np.array(table.values, order="C"), codes, None)
+
+
+def _two_or_more(classes: Labels) -> Labels:
+    if len(classes) < 2:
+        raise ValueError("Discriminant analysis needs at least two classes, but y has one.")
+    return classes

@@ -1,0 +1,71 @@
+"""The plain-data description of a model that travels with its traces."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayescov.data.sample import Sample
+
+FORMAT_VERSION = 1
+RECORD_DIM = "bayescov"  # its one label is the JSON, since PyMC's traces keep no attributes
+
+
+@dataclass(frozen=True)
+class Box:
+    """Limits on the eigenvalues of a matrix, after its columns are divided by ``units``."""
+
+    low: float
+    high: float
+    units: list[float]
+    on: Literal["covariance", "precision"]
+
+
+@dataclass(frozen=True, repr=False)
+class Record:
+    """A model's resolved priors, and the facts about them that diagnostics need."""
+
+    label: str  # the prior as the user wrote it
+    columns: list[int | str]
+    classes: list[int | str] | None
+    pooled: bool
+    known_mean: list[list[float]] | None
+    prior: dict[str, Any] = field(default_factory=dict)
+    mean: dict[str, Any] = field(default_factory=dict)
+    family: Literal["conjugate", "gaussian"] | None = None  # the paper's two kinds of prior
+    box: Box | None = None
+
+    @classmethod
+    def of(cls, sample: Sample, label: str, **facts: Any) -> Self:
+        layout, known = sample.layout, sample.known_mean
+        classes = list(layout.classes) if layout.classes else None
+        known_mean = None if known is None else known.tolist()
+        return cls(label, list(layout.columns), classes, layout.pooled, known_mean, **facts)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT_VERSION} | vars(self), default=_plain)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        if fields.pop("format") > FORMAT_VERSION:
+            raise ValueError("This trace was saved by a later bayescov. Upgrade to open it.")
+        return cls(**fields | {"box": fields["box"] and Box(**fields["box"])})
+
+    def __repr__(self) -> str:
+        lines = []
+        for variable, prior in (("precision", self.prior), ("mu", self.mean)):
+            lines.append(f"{variable}: {prior.get('name', 'not recorded')}")
+            for key, value in prior.items():
+                start = f"  {key} = "
+                if key != "name":
+                    text = np.array2string(np.array(value), precision=4, threshold=50, prefix=start)
+                    lines.append(start + text)
+        return "\n".join(lines)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Box):
+        return asdict(value)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)

@@ -1,0 +1,85 @@
+"""Laws of a precision matrix that can be drawn from without gradients."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from bayescov.numerics import Array, Indices
+from bayescov.numerics.linalg import inverse_factor
+from bayescov.numerics.matrices import Matrices
+
+type LogWeight = Callable[[Matrices], Array]
+
+
+class Law(ABC):
+    """A Markov chain of precision matrices."""
+
+    name: ClassVar[str]
+    independent: ClassVar[bool] = False
+
+    @abstractmethod
+    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
+        """Successive blocks of one chain."""
+
+
+class IndependentLaw(Law):
+    """A law with exact, independent draws."""
+
+    independent = True
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, size: int) -> Matrices: ...
+
+    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
+        return (self.draw(rng, size) for size in sizes)
+
+
+@dataclass(frozen=True)
+class Target:
+    """A posterior written as a law times some weights, which may be none."""
+
+    law: Law
+    log_weights: tuple[LogWeight, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class WishartLaw(IndependentLaw):
+    """W(inverse_scale⁻¹, dof), by Bartlett's triangular factors."""
+
+    inverse_scale: Array
+    dof: float
+    name = "wishart"
+
+    @cached_property
+    def root(self) -> Array:
+        return inverse_factor(self.inverse_scale)
+
+    @property
+    def mean(self) -> Array:
+        return self.dof * self.root @ self.root.T
+
+    def draw(self, rng: np.random.Generator, size: int) -> Matrices:
+        return Matrices(factor=self.root @ bartlett(rng, self.dof, len(self.root), size))
+
+
+def bartlett(rng: np.random.Generator, dof: float, p: int, size: int) -> Array:
+    """Lower Cholesky factors of ``size`` draws from W(I, dof)."""
+    factor = np.zeros((size, p * p))
+    below = _below_diagonal(p)
+    factor[:, below] = rng.standard_normal((size, len(below)))
+    factor[:, :: p + 1] = np.sqrt(rng.chisquare(dof - np.arange(p), (size, p)))
+    return factor.reshape(size, p, p)
+
+
+def scatter_root(rng: np.random.Generator, dof: int, p: int, size: int) -> Array:
+    """Roots R with RR' distributed as the scatter of ``dof`` standard normal rows, even if few."""
+    return bartlett(rng, dof, p, size) if dof >= p else rng.standard_normal((size, p, dof))
+
+
+@cache
+def _below_diagonal(p: int) -> Indices:
+    return np.flatnonzero(np.tri(p, k=-1, dtype=bool))

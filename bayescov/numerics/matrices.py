@@ -1,0 +1,90 @@
+"""A stack of covariance matrices that computes each of its factorisations at most once."""
+
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from bayescov.numerics import Array, linalg
+from bayescov.numerics.spectrum import graded_spectrum, nth_smallest
+
+type Side = Literal["covariance", "precision"]
+
+TRUSTED_RATIO = 1e-8  # an eigenvalue this far below the trace keeps about eight digits
+
+
+class SingularError(np.linalg.LinAlgError):
+    """The inverse of a singular covariance was needed."""
+
+
+class Matrices:
+    """Matrices of shape (..., p, p), given by ``covariance``, ``precision`` or ``factor``.
+
+    ``factor`` is the lower Cholesky factor of the precision. A covariance of deficient ``rank``
+    answers whatever does not need its inverse.
+    """
+
+    def __init__(self, rank: int | None = None, **given: Array) -> None:
+        self.shape = next(iter(given.values())).shape
+        self.p = self.shape[-1]
+        self.rank = self.p if rank is None else rank
+        vars(self).update(given)
+
+    @classmethod
+    def estimate(cls, covariance: Array) -> Self:
+        """A covariance that may be singular."""
+        return cls(covariance=covariance, rank=linalg.rank(covariance))
+
+    @cached_property
+    def factor(self) -> Array:
+        if self.rank < self.p:
+            raise SingularError
+        if "precision" in vars(self):
+            return np.linalg.cholesky(self.precision)
+        return linalg.inverse_factor(self.covariance)
+
+    @cached_property
+    def precision(self) -> Array:
+        return self.factor @ self.factor.mT
+
+    @cached_property
+    def covariance(self) -> Array:
+        root = linalg.invert_lower(self.factor)
+        return root.mT @ root
+
+    @cached_property
+    def log_det(self) -> Array:
+        """Of the covariance."""
+        return -linalg.log_det(self.factor)
+
+    def get(self, of: Side) -> Array:
+        return self.covariance if of == "covariance" else self.precision
+
+    def form(self, of: Side, directions: Array) -> Array:
+        """``directions @ matrix @ directions.T``, for directions of shape (k, p)."""
+        if of == "covariance" and "covariance" not in vars(self):
+            half = linalg.solve_lower(self.factor, directions.T)
+            return half.mT @ half
+        return directions @ self.get(of) @ directions.T
+
+    def eigenvalue(self, m: int, of: Side) -> Array:
+        """The mth largest, with full relative accuracy even if the columns' units differ widely."""
+        if of == "precision":
+            return 1 / self.eigenvalue(self.p + 1 - m, "covariance")
+        if m > self.rank:
+            raise SingularError
+        values = np.empty(self.shape[:-2])
+        doubtful = np.ones(self.shape[:-2], dtype=bool)
+        routes: list[tuple[Side, int, int]] = [("precision", m - 1, -1), ("covariance", -m, 1)]
+        for side, position, power in routes if "precision" in vars(self) else routes[::-1]:
+            matrix = self.get(side)
+            found = nth_smallest(matrix, position % self.p)
+            trusted = (found > TRUSTED_RATIO * linalg.diagonal(matrix).sum(-1)) | (
+                self.rank < self.p
+            )
+            np.power(found, power, out=values, where=trusted & doubtful)
+            doubtful &= ~trusted
+            if not doubtful.any():
+                return values
+        values[doubtful] = [1 / graded_spectrum(factor)[m - 1] for factor in self.factor[doubtful]]
+        return values

@@ -1,0 +1,46 @@
+"""Parallel work whose result does not depend on the number of threads.
+
+Work is cut into blocks by its size alone, and BLAS runs one thread a block. On stacks of small
+matrices that is also faster than BLAS's own threads.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+BLOCK_FLOATS = 2**17  # one megabyte, which stays in a core's cache
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that its rounding is the same on any number of cores."""
+    with _blas().limit(limits=1):
+        yield
+
+
+def blocks(count: int, floats_each: int, at_least: int = 1) -> list[slice]:
+    """Cut ``range(count)`` into cache-sized slices."""
+    size = max(at_least, BLOCK_FLOATS // max(floats_each, 1))
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Map in order, on as many threads as BLAS is allowed (``OMP_NUM_THREADS``, threadpoolctl)."""
+    allowed = [library.num_threads for library in _blas().lib_controllers]
+    workers = min(len(items), *(allowed or [os.cpu_count() or 1]))
+    with serial_blas():
+        if workers <= 1:
+            yield from map(function, items)
+        else:
+            with ThreadPoolExecutor(workers) as pool:
+                yield from pool.map(function, items)
