@@ -1,0 +1,10 @@
+from .data.moments import Moments as Moments
+from .models.builders import covariance_model as covariance_model
+from .models.builders import lda_model as lda_model
+from .models.builders import qda_model as qda_model
+from .models.means import NormalMean as NormalMean
+from .models.priors.base import Prior as Prior
+from .models.priors.jeffreys import Jeffreys as Jeffreys
+from .models.priors.normal_wishart import NormalWishart as NormalWishart
+from .models.priors.truncated_gaussian import TruncatedGaussian as TruncatedGaussian
+from .models.priors.wishart import Wishart as Wishart

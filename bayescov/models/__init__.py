@@ -1,0 +1,1 @@
+"""Priors, and the PyMC models that they make with data."""

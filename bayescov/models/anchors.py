@@ -1,0 +1,65 @@
+"""Free variables that NUTS starts near their posterior and explores on its scale.
+
+The start is part of the distribution, because a model with an ``initval`` cannot go through
+``pm.compute_log_likelihood``.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import _logprob
+from pymc.logprob.transforms import Transform
+from pytensor.tensor import TensorVariable
+
+from bayescov.data.sample import Layout, Scatter
+from bayescov.models.transforms import Affine, Cone
+from bayescov.numerics import Array, linalg
+
+
+class AnchoredRV(SymbolicRandomVariable):
+    """A distribution unchanged but for its starting point."""
+
+    _print_name = ("Anchored", r"\operatorname{Anchored}")
+
+
+@_logprob.register(AnchoredRV)
+def _(op: AnchoredRV, values: list[Any], prior: Any, start: Any, **kwargs: Any) -> TensorVariable:
+    logp = pm.logp(prior, *values, warn_rvs=False)
+    return logp.sum(axis=-1) if prior.owner.op.ndim_supp == 0 else logp
+
+
+@_support_point.register(AnchoredRV)
+def _(op: AnchoredRV, rv: Any, prior: Any, start: Any) -> TensorVariable:
+    return start
+
+
+def add_anchored(
+    name: str, prior: TensorVariable, start: Array, transform: Transform, dims: tuple[str, ...]
+) -> TensorVariable:
+    """Add ``prior``, repeated to the shape of ``start``, to the current model."""
+    if prior.ndim < start.ndim:
+        prior = change_dist_size(prior, start.shape[: start.ndim - prior.ndim], expand=True)
+    inputs = [prior, pt.as_tensor(start)]
+    outputs = [pt.specify_shape(prior, start.shape)]
+    op = AnchoredRV(inputs, outputs, ndim_supp=max(prior.owner.op.ndim_supp, 1))
+    return pm.modelcontext(None).register_rv(
+        op(*inputs), name, dims=dims, default_transform=transform
+    )
+
+
+def add_whitened_precision(prior: TensorVariable, guess: Array, data: Scatter) -> TensorVariable:
+    drop = data.layout.by_group
+    step = 1 / np.sqrt((data.dof[:, None, None] + data.p) * (1 + np.eye(data.p)))
+    transform = Cone(drop(np.linalg.cholesky(guess)), drop(step))
+    return add_anchored("precision", prior, drop(guess), transform, data.dims)
+
+
+def add_whitened_mean(
+    prior: TensorVariable, centres: Array, precisions: Array, layout: Layout
+) -> TensorVariable:
+    centres, root = layout.by_class(centres), layout.by_class(linalg.inverse_factor(precisions))
+    return add_anchored("mu", prior, centres, Affine(centres, root), layout.mean_dims)

@@ -1,0 +1,1 @@
+"""The PyMC distributions that PyMC lacks."""

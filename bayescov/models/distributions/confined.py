@@ -1,0 +1,58 @@
+"""The truncated Gaussian on symmetric matrices."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.distribution import Continuous
+from pytensor.gradient import disconnected_grad
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.random.op import RandomVariable
+
+from bayescov.numerics import Array
+from bayescov.numerics.linalg import outer
+
+
+class ConfinedGaussianRV(RandomVariable):
+    name = "confined_gaussian"
+    signature = "(p),(),(),()->(p,p)"
+    dtype = "floatX"
+    _print_name = ("TruncatedGaussian", r"\operatorname{TruncatedGaussian}")
+
+    @classmethod
+    def rng_fn(
+        cls,
+        rng: np.random.Generator,
+        units: Array,
+        sigma: Array,
+        low: Array,
+        high: Array,
+        size: Any,
+    ) -> Array:
+        from bayescov.numerics.log_gas import confined_gaussian
+
+        p, limits = units.shape[-1], ((low / sigma).item(), (high / sigma).item())
+        draws = [confined_gaussian(rng, p, *limits) for _ in np.ndindex(size or ())]
+        return sigma.item() * np.reshape(draws, (*(size or ()), p, p)) / outer(units)
+
+
+class ConfinedGaussian(Continuous):
+    """Density exp(-‖UΩU‖² / 2σ²), up to a constant, where UΩU has eigenvalues in [low, high).
+
+    U is diag(units). The parameters must be fixed, since the constant depends on them.
+    """
+
+    rv_op = ConfinedGaussianRV()
+
+    @classmethod
+    def dist(cls, units: Array, sigma: float, low: float, high: float, **kwargs: Any) -> Any:
+        return super().dist([units, *np.array([sigma, low, high], dtype=float)], **kwargs)
+
+    def logp(value, units: Any, sigma: Any, low: Any, high: Any) -> TensorVariable:
+        scaled = value * units[..., :, None] * units[..., None, :]
+        # The transform keeps samplers inside; this makes the density right for any argument.
+        fixed, identity = disconnected_grad(scaled), pt.eye(value.shape[-1])
+        above = pt.linalg.cholesky(fixed - low[..., None, None] * identity)
+        below = pt.linalg.cholesky(high[..., None, None] * identity - fixed)
+        outside = pt.isnan((above + below).sum(axis=(-2, -1)))
+        return pt.switch(outside, -np.inf, -(scaled**2).sum(axis=(-2, -1)) / (2 * sigma**2))

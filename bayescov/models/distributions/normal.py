@@ -1,0 +1,99 @@
+"""The Gaussian likelihood, of rows and of their scatter matrix."""
+
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
+from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
+from pymc.pytensorf import normalize_rng_param
+from pytensor.graph import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.utils import normalize_size_param
+
+from bayescov.numerics import Array, linalg
+from bayescov.numerics.laws import scatter_root
+
+
+def half_log_det(factor: TensorVariable) -> TensorVariable:
+    """Half the log-determinant of ``factor @ factor.mT``."""
+    return pt.log(pt.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
+
+
+class FactorNormalRV(SymbolicRandomVariable):
+    name = "factor_normal"
+    extended_signature = "[rng],[size],(p),(p,p)->[rng],(p)"
+    _print_name = ("FactorNormal", r"\operatorname{FactorNormal}")
+
+    @classmethod
+    def rv_op(cls, loc: Any, factor: Any, *, size: Any = None, rng: Any = None) -> TensorVariable:
+        loc, factor = pt.as_tensor(loc), pt.as_tensor(factor)
+        rng, size = normalize_rng_param(rng), normalize_size_param(size)
+        implicit = implicit_size_from_params(loc, factor, ndims_params=cls.ndims_params)
+        shape = (*(implicit if rv_size_is_none(size) else size), factor.shape[-1])
+        next_rng, noise = pt.random.normal(size=shape, rng=rng, return_next_rng=True)
+        draws = loc + pt.linalg.solve_triangular(factor.mT, noise, lower=False, b_ndim=1)
+        inputs = [rng, size, loc, factor]
+        return cls(inputs=inputs, outputs=[next_rng, draws])(*inputs)
+
+
+class FactorNormal(Continuous):
+    """N(loc, (factor factor')⁻¹). Unlike ``MvNormal(tau=)``, it is right with a factor a row."""
+
+    rv_type = FactorNormalRV
+    rv_op = FactorNormalRV.rv_op
+
+    @classmethod
+    def dist(cls, loc: Any, factor: Any, **kwargs: Any) -> TensorVariable:
+        return super().dist([loc, factor], **kwargs)
+
+    def support_point(rv, size: Any, loc: Any, factor: Any) -> TensorVariable:
+        return pt.broadcast_to(loc, rv.shape)
+
+    def logp(value, loc: Any, factor: Any) -> TensorVariable:
+        offset = value - loc
+        white = offset @ factor if factor.ndim == 2 else (offset[..., None] * factor).sum(axis=-2)
+        return half_log_det(factor) - (white**2 + np.log(2 * np.pi)).sum(axis=-1) / 2
+
+
+class ScatterRV(RandomVariable):
+    name = "scatter"
+    signature = "(p,p),()->(p,p)"
+    dtype = "floatX"
+    _print_name = ("Scatter", r"\operatorname{Scatter}")
+
+    @classmethod
+    def rng_fn(cls, rng: np.random.Generator, precision: Array, dof: Array, size: Any) -> Array:
+        shape = size or np.broadcast_shapes(precision.shape[:-2], dof.shape)
+        p = precision.shape[-1]
+        factors = np.broadcast_to(np.linalg.cholesky(precision), (*shape, p, p))
+        scatters = np.zeros(factors.shape)
+        for index, rows in np.ndenumerate(np.broadcast_to(dof, shape)):
+            white = scatter_root(rng, int(rows), p, 1)[0]
+            root = linalg.solve_lower(factors[index], white, transpose=True)
+            scatters[index] = root @ root.T
+        return scatters
+
+
+class ScatterMatrix(Continuous):
+    """The scatter of ``dof`` Gaussian rows, up to a constant; unlike a Wishart, also if singular."""
+
+    rv_op = ScatterRV()
+
+    @classmethod
+    def dist(cls, precision: Any, dof: Any, **kwargs: Any) -> TensorVariable:
+        return super().dist([precision, dof], **kwargs)
+
+    def logp(value, precision: Any, dof: Any) -> TensorVariable:
+        # Samplers reach the precision through a transform; only PyMC's pointwise log-likelihood
+        # feeds it in directly, and az.loo would then take this one term for a single row.
+        steps = [node.owner.op for node in ancestors([precision]) if node.owner]
+        if all(isinstance(step, DimShuffle) for step in steps):
+            raise ValueError(
+                "A pointwise log-likelihood needs rows, and this model was built from Moments. "
+                "Build it from the table to use az.loo or az.compare."
+            )
+        trace = (value * precision).sum(axis=(-2, -1))
+        return dof * half_log_det(pt.linalg.cholesky(precision)) - trace / 2

@@ -1,0 +1,1 @@
+"""Priors on the precision matrix, one a file. They import PyMC only to add their variable."""

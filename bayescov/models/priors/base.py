@@ -1,0 +1,58 @@
+"""What a prior on the precision matrix must provide, and what it may."""
+
+from abc import ABC, abstractmethod
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from bayescov.data.sample import Sample, Scatter
+from bayescov.models.means import ConjugateMean, MeanPrior
+from bayescov.numerics import Array
+from bayescov.numerics.laws import Target
+from bayescov.numerics.linalg import invert
+
+WEAK_COUNT = 0.01  # the default prior on a mean is worth this many rows
+
+
+class Prior(ABC):
+    """A prior on the precision matrix. A subclass needs only ``add_precision``."""
+
+    @abstractmethod
+    def add_precision(self, data: Scatter) -> Any:
+        """Add the variable ``"precision"``, with ``dims=data.dims``, to the current PyMC model."""
+
+    def resolve(self, data: Scatter) -> Self:
+        """This prior with every hyperparameter set, checked and aligned with the columns."""
+        return self
+
+    def posterior(self, scatter: Array, dof: float) -> Target | None:
+        """This prior times det(Ω)^(dof/2) exp(-tr(Ω scatter)/2), if NUTS is not needed for it."""
+        return None
+
+    def guess(self, data: Scatter) -> Array:
+        """A typical posterior precision for each group, where NUTS starts and takes its scales."""
+        return (data.dof[:, None, None] + 1) * invert(data.matrices + np.diag(data.variances))
+
+    def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
+        """The prior on the means, given the user's choice."""
+        return given or ConjugateMean(sample.means, WEAK_COUNT)
+
+    def facts(self) -> dict[str, Any]:
+        """Fields of the trace's ``Record`` that this resolved prior sets."""
+        return {}
+
+    def __repr__(self) -> str:
+        given = {key: value for key, value in vars(self).items() if value is not None}
+        shown = (
+            f"{key}={value!r}" if isinstance(value, Real | str) else f"{key}=…"
+            for key, value in given.items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def require_above(limit: float, **arguments: object) -> None:
+    """Refuse hyperparameters that are given but are not finite numbers above a limit."""
+    for name, value in arguments.items():
+        if value is not None and not (isinstance(value, Real) and limit < float(value) < np.inf):
+            raise ValueError(f"{name} must be a finite number above {limit}, not {value!r}.")

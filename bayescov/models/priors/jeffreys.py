@@ -1,0 +1,50 @@
+"""The reference prior."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from bayescov.data.labels import listing
+from bayescov.data.sample import Sample, Scatter
+from bayescov.models.means import ConjugateMean, MeanPrior
+from bayescov.models.priors.base import Prior
+from bayescov.numerics import Array, linalg
+from bayescov.numerics.laws import Target, WishartLaw
+
+
+@dataclass(frozen=True, repr=False)
+class Jeffreys(Prior):
+    """Density det(Ω)^(-(p+1)/2), flat in the mean: the Wishart's improper limit.
+
+    It leaves the data alone, but needs more rows than columns and has no prior draws.
+    """
+
+    def resolve(self, data: Scatter) -> Self:
+        singular = [linalg.rank(matrix) < data.p for matrix in data.matrices]
+        if any(singular):
+            classes = None if data.layout.pooled else data.layout.classes
+            where = f" in class {listing(classes.where(singular))}" if classes else ""
+            cause = "too few rows" if data.dof.min() < data.p else "dependent columns"
+            raise ValueError(
+                f"The posterior under Jeffreys() is improper: the data have {cause}{where}. "
+                "Use Wishart(), which adapts to them."
+            )
+        return self
+
+    def posterior(self, scatter: Array, dof: float) -> Target:
+        return Target(WishartLaw(scatter, dof))
+
+    def guess(self, data: Scatter) -> Array:
+        return data.dof[:, None, None] * linalg.invert(data.matrices)
+
+    def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
+        return given or ConjugateMean(sample.means, count=0)
+
+    def add_precision(self, data: Scatter) -> Any:
+        from bayescov.models.anchors import add_whitened_precision
+        from bayescov.models.distributions.improper import JeffreysPrecision
+
+        guess = self.guess(data)
+        return add_whitened_precision(JeffreysPrecision.dist(guess[0]), guess, data)
+
+    def facts(self) -> dict[str, Any]:
+        return {"family": "conjugate"}

@@ -1,0 +1,39 @@
+"""The conjugate prior on means and precision together."""
+
+from dataclasses import dataclass
+
+from bayescov.data.sample import Sample
+from bayescov.models.means import ConjugateMean, MeanPrior, read_means
+from bayescov.models.priors.base import WEAK_COUNT, require_above
+from bayescov.models.priors.wishart import Wishart
+from bayescov.numerics import ArrayLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NormalWishart(Wishart):
+    """Ω ~ W(scale, p + b - 1), and each mean μ | Ω ~ N(loc, (count Ω)⁻¹).
+
+    Parameters
+    ----------
+    b, scale
+        As for `Wishart`.
+    loc : float, (p,) or (classes, p) array, optional
+        The prior mean. By default each class's own sample mean, which leaves the means alone.
+    count : float, optional
+        How many rows the prior mean is worth; 0.01 by default.
+    """
+
+    loc: ArrayLike = None
+    count: float | None = None
+
+    def __post_init__(self) -> None:
+        require_above(0, b=self.b, count=self.count)
+
+    def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
+        if given is not None:
+            raise ValueError(
+                "NormalWishart sets the prior on the means itself. "
+                "Leave out mean=, or use prior=Wishart() with it."
+            )
+        loc = sample.means if self.loc is None else read_means(self.loc, sample.layout, "loc")
+        return ConjugateMean(loc, self.count or WEAK_COUNT)

@@ -1,0 +1,88 @@
+"""Data and resolved priors: all that determines a posterior, with no PyMC in it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayescov.data.labels import listing
+from bayescov.data.record import Record
+from bayescov.data.sample import Sample
+from bayescov.models.means import KnownMean, MeanPrior, NormalMean, read_means
+from bayescov.models.priors.base import Prior
+from bayescov.models.priors.jeffreys import Jeffreys
+from bayescov.models.priors.wishart import Wishart
+from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics.laws import Target
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    sample: Sample
+    prior: Prior
+    mean: MeanPrior
+    label: str
+    far_mode: Array | None
+
+    @classmethod
+    def pose(cls, sample: Sample, prior: Prior | None, mean: ArrayLike) -> Self:
+        """Check the data and resolve the priors, as the user gave them, against it."""
+        if prior is not None and not isinstance(prior, Prior):
+            raise TypeError(f"prior must be a prior such as bayescov.Wishart(), not {prior!r}.")
+        refuse_degenerate(sample)
+        given: MeanPrior | None = None
+        if isinstance(mean, NormalMean):
+            if not sample.has_means:
+                raise ValueError("NormalMean needs the sample mean: pass it to from_covariance.")
+            given = mean.resolve(sample)
+        elif mean is not None:
+            known = read_means(mean, sample.layout, "mean")
+            sample = replace(sample, known_mean=known if sample.has_means else None)
+            given = KnownMean(sample.known_mean)
+        prior = prior or _default_prior(sample)
+        resolved = prior.resolve(sample.scatter)
+        means = resolved.mean_prior(sample, given) if sample.has_means else KnownMean(None)
+        return cls(sample, resolved, means, repr(prior), means.far_mode(sample, resolved.guess))
+
+    @property
+    def record(self) -> Record:
+        prior, mean = _hyperparameters(self.prior), _hyperparameters(self.mean)
+        return Record.of(self.sample, self.label, prior=prior, mean=mean, **self.prior.facts())
+
+    def targets(self) -> list[Target] | None:
+        """Each group's posterior for the precision alone; None if only NUTS can sample it."""
+        if self.far_mode is not None:
+            return None
+        data, targets = self.mean.scatter(self.sample), []
+        for group, target in enumerate(map(self.prior.posterior, data.matrices, data.dof)):
+            if target is None:
+                return None
+            weights = target.log_weights + self.mean.log_weights(self.sample, group)
+            targets.append(Target(target.law, weights))
+        return targets
+
+
+def refuse_degenerate(sample: Sample) -> None:
+    """Refuse too few rows, and constant columns."""
+    rows, least = int(sample.counts.sum()), len(sample.moments) + 1
+    if rows < least:
+        raise ValueError(
+            f"A covariance needs at least {least} rows here, but there is only {rows}."
+        )
+    size = abs(sample.means).max(axis=0) if sample.has_means else 0
+    constant = np.sqrt(sample.variances) <= 2 * np.finfo(float).eps * size
+    if constant.any():
+        names = listing(sample.layout.columns.where(constant))
+        raise ValueError(f"Column {names} is constant, so it has no variance to model. Drop it.")
+
+
+def _default_prior(sample: Sample) -> Prior:
+    """Jeffreys' prior wherever it gives every entry of Σ a finite posterior variance."""
+    data = sample.scatter
+    enough = data.dof.min() > data.p + 3 and linalg.rank(data.matrices) == data.p
+    return Jeffreys() if enough else Wishart()
+
+
+def _hyperparameters(prior: object) -> dict[str, Any]:
+    given = {key: value for key, value in vars(prior).items() if value is not None}
+    return given | {"name": type(prior).__name__}
