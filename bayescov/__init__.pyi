@@ -1,4 +1,11 @@
+from . import functionals as functionals
+from .classifiers.bayesian import BayesianLDA as BayesianLDA
+from .classifiers.bayesian import BayesianQDA as BayesianQDA
 from .data.moments import Moments as Moments
+from .diagnostics.describe import describe as describe
+from .diagnostics.plot_bvm import plot_bvm as plot_bvm
+from .diagnostics.summary import summary as summary
+from .functionals.derive import derive as derive
 from .models.builders import covariance_model as covariance_model
 from .models.builders import lda_model as lda_model
 from .models.builders import qda_model as qda_model
@@ -8,3 +15,5 @@ from .models.priors.jeffreys import Jeffreys as Jeffreys
 from .models.priors.normal_wishart import NormalWishart as NormalWishart
 from .models.priors.truncated_gaussian import TruncatedGaussian as TruncatedGaussian
 from .models.priors.wishart import Wishart as Wishart
+from .sampling.sample import sample as sample
+from .sampling.wrap import from_draws as from_draws

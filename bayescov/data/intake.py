@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
-from bayescov.data.labels import Labels
+from bayescov.data.labels import Labels, finite
 from bayescov.data.moments import Moments
 from bayescov.data.sample import Layout, Sample
-from bayescov.data.table import read_classes, read_table
-from bayescov.numerics import ArrayLike
+from bayescov.data.table import read_classes, read_rows, read_table
+from bayescov.numerics import Array, ArrayLike
 
 
 def one_sample(data: ArrayLike) -> Sample:
@@ -33,6 +34,20 @@ def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
     names, codes = read_classes(y, table)
     layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)
     return Sample.from_rows(layout, np.array(table.values, order="C"), codes, None)
+
+
+def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
+    """A number, a vector or a row for each class, as a (classes, p) array."""
+    shape = (layout.n_classes, len(layout.columns))
+    if np.isscalar(values):
+        return np.full(shape, finite(values, what))
+    rows = read_rows(values, layout.columns, what)
+    if len(rows) not in (1, shape[0]):
+        raise ValueError(f"{what} needs one row, or one for each class, but has {len(rows)}.")
+    named = isinstance(values, pd.DataFrame) and not isinstance(values.index, pd.RangeIndex)
+    if layout.classes and len(rows) > 1 and named:
+        rows = rows[np.argsort(layout.classes.positions(values.index, what))]
+    return np.broadcast_to(rows, shape).copy()
 
 
 def _two_or_more(classes: Labels) -> Labels:

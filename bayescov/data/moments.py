@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
 from operator import add
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Moments:
     def from_rows(cls, rows: Array, columns: Labels) -> Self:
         """Summarise rows that have been read already, a block at a time."""
 
-        def summarise(block: slice) -> Self:
+        def summarise(block: slice) -> Any:
             # Shifting by a row first makes a constant column's scatter exactly zero.
             origin = rows[block.start]
             centred = np.subtract(rows[block], origin, order="C")

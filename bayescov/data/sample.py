@@ -21,12 +21,23 @@ class Layout:
     pooled: bool = True
 
     @property
+    def n_classes(self) -> int:
+        return len(self.classes) if self.classes else 1
+
+    @property
     def groups(self) -> list[list[int]]:
-        members = range(len(self.classes or [None]))
+        members = range(self.n_classes)
         return [list(members)] if self.pooled else [[k] for k in members]
 
     def group_of(self, k: int) -> int:
         return 0 if self.pooled else k
+
+    def class_pair(self, a: object, b: object) -> tuple[int, int]:
+        assert self.classes is not None
+        first, second = self.classes.index(a), self.classes.index(b)
+        if first == second:
+            raise ValueError(f"Name two different classes, not {a!r} twice.")
+        return first, second
 
     @property
     def coords(self) -> dict[str, list[int | str]]:
@@ -111,6 +122,11 @@ class Sample:
     @cached_property
     def counts(self) -> Array:
         return np.array([part.n for part in self.moments], dtype=np.float64)
+
+    @property
+    def group_rows(self) -> Array:
+        """The n of each group's estimate; one less where only a covariance was given."""
+        return self.layout.pool(self.counts - (not self.has_means))
 
     @cached_property
     def means(self) -> Array:

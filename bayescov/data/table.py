@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from bayescov.data.labels import Labels, column_names, listing
-from bayescov.numerics import Array, ArrayLike, Indices
+from bayescov.numerics import Array, ArrayLike, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Table:
     values: Array
     columns: Labels
     named: bool  # whether the columns came with names
-    kept: NDArray[np.bool_]  # which of the given rows were not wholly empty
+    kept: Mask  # which of the given rows were not wholly empty
 
 
 def read_table(data: ArrayLike) -> Table:
@@ -96,7 +96,7 @@ def _as_frame_or_array(data: ArrayLike) -> Any:
     if nw.dependencies.is_into_dataframe(data):
         return data
     if np.ma.isMaskedArray(data):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     try:
         array = np.asarray(data)
     except ValueError:

@@ -42,16 +42,14 @@ def labelled(variables: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
     )
 
 
-def write_trace(sample: Sample, record: Record, sampler: str, **groups: xr.Dataset) -> xr.DataTree:
+def write_trace(sample: Sample, record: Record, **groups: xr.Dataset) -> xr.DataTree:
     """A trace of the given groups, with the data groups that ``pm.sample`` would give it."""
     variables = data_variables(sample)
     observed = {name: variables.pop(name) for name in OBSERVED if name in variables}
     coords = sample.layout.coords | {RECORD_DIM: [record.to_json()]}
     groups["observed_data"] = labelled(observed, coords)
     groups["constant_data"] = labelled(variables, coords)
-    trace = xr.DataTree.from_dict(groups)
-    trace.attrs = {"sampler": sampler, "prior": record.label}
-    return trace
+    return xr.DataTree.from_dict(groups)
 
 
 def read_record(trace: xr.DataTree) -> Record:
@@ -72,7 +70,7 @@ def read_record(trace: xr.DataTree) -> Record:
 
 def read_layout(trace: xr.DataTree) -> Layout:
     record = read_record(trace)
-    columns = Labels.of(trace["observed_data"]["feature"].values.tolist())
+    columns = Labels.of(trace.children["observed_data"].dataset["feature"].values.tolist())
     if record.columns != list(columns):
         raise ValueError("This trace's columns were selected or reordered. Use the whole trace.")
     classes = None if record.classes is None else Labels.of(record.classes, "class")
@@ -82,7 +80,9 @@ def read_layout(trace: xr.DataTree) -> Layout:
 def read_sample(trace: xr.DataTree) -> Sample:
     layout, known = read_layout(trace), read_record(trace).known_mean
     known_mean = None if known is None else np.array(known)
-    observed, constant = trace["observed_data"], trace["constant_data"]
+    observed, constant = (
+        trace.children[f"{name}_data"].dataset for name in ("observed", "constant")
+    )
     if "x" in observed:
         codes = constant["y"].values.astype(np.intp) if layout.classes else None
         return Sample.from_rows(layout, observed["x"].values, codes, known_mean)
@@ -94,3 +94,8 @@ def read_sample(trace: xr.DataTree) -> Sample:
         for k, n in enumerate(counts)
     )
     return Sample(layout, moments, known_mean)
+
+
+def count_divergences(trace: xr.DataTree) -> int:
+    stats = trace.children.get("sample_stats")
+    return int(stats["diverging"].sum()) if stats is not None and "diverging" in stats else 0

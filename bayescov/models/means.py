@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
-from bayescov.data.labels import finite, listing
-from bayescov.data.sample import Layout, Sample, Scatter
-from bayescov.data.table import read_rows
+from bayescov.data.intake import read_means
+from bayescov.data.labels import listing
+from bayescov.data.sample import Sample, Scatter
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import LogWeight
 from bayescov.numerics.matrices import Matrices
@@ -190,17 +189,3 @@ class NormalMean(MeanPrior):
         precision = sample.counts[:, None, None] * guess + linalg.diagonal_matrix(self.sigma**-2.0)
         pull = np.linalg.solve(precision, ((self.loc - sample.means) / self.sigma**2)[..., None])
         return add_whitened_mean(prior, sample.means + pull[..., 0], precision, sample.layout)
-
-
-def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
-    """A number, a vector or a row for each class, as a (classes, p) array."""
-    shape = (len(layout.classes or [None]), len(layout.columns))
-    if np.isscalar(values):
-        return np.full(shape, finite(values, what))
-    rows = read_rows(values, layout.columns, what)
-    if len(rows) not in (1, shape[0]):
-        raise ValueError(f"{what} needs one row, or one for each class, but has {len(rows)}.")
-    if layout.classes and len(rows) > 1 and isinstance(values, pd.DataFrame):
-        if not isinstance(values.index, pd.RangeIndex):
-            rows = rows[np.argsort(layout.classes.positions(values.index, what))]
-    return np.broadcast_to(rows, shape).copy()

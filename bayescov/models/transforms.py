@@ -9,7 +9,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescov.data.record import Box
 from bayescov.models.distributions.normal import half_log_det
-from bayescov.numerics import Array, linalg
+from bayescov.numerics import Array, Mask, linalg
 
 
 class Affine(Transform):
@@ -34,45 +34,46 @@ class Affine(Transform):
 class Cone(Transform):
     """Onto positive definite matrices: ``root @ L @ L' @ root'``, with L = I at the origin.
 
-    With y the lower triangle of ``step * z``, L has exp(y_ii) on its diagonal and
-    y_ij exp(tilt_i y_ii + tilt_j y_jj) below it.
+    ``step * z`` fills a lower triangle, whose diagonal is then exponentiated. Its leading
+    ``inverted`` columns give those of L⁻¹, and the others those of L.
     """
 
     name = "whitened"
     ndim_supp = 1
 
-    def __init__(self, root: Array, step: Array, tilt: Array | None = None) -> None:
+    def __init__(self, root: Array, step: Array, inverted: Mask | None = None) -> None:
         self.root, self.p = root, root.shape[-1]
         self.rows, self.cols = np.tril_indices(self.p)
         self.on_diagonal = np.flatnonzero(self.rows == self.cols)
         self.step = np.broadcast_to(step, root.shape)[..., self.rows, self.cols]
-        self.tilt = np.zeros(self.p) if tilt is None else tilt
+        self.inverted = np.zeros(self.p, dtype=bool) if inverted is None else inverted
 
-    def _stretch(self, log_diagonal: TensorVariable) -> Any:
-        if not self.tilt.any():
-            return 1.0
-        side = pt.exp(self.tilt * log_diagonal)
-        return side[..., :, None] * side[..., None, :]
+    def _flip(self, triangle: TensorVariable) -> TensorVariable:
+        """Invert the leading columns; doing so twice restores them."""
+        if not self.inverted.any():
+            return triangle
+        identity, leading = np.eye(self.p), self.inverted[..., None, :]
+        first, rest = pt.where(leading, triangle, identity), pt.where(leading, identity, triangle)
+        return pt.linalg.solve_triangular(first, rest, lower=True, b_ndim=2)
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         packed = value * self.step
-        log_diagonal = packed[..., self.on_diagonal]
         places = np.zeros((self.p, self.p), dtype=int)
         places[self.rows, self.cols] = np.arange(len(self.rows))
-        below = packed[..., places] * np.tri(self.p, k=-1) * self._stretch(log_diagonal)
-        half = self.root @ (below + pt.exp(log_diagonal)[..., None] * np.eye(self.p))
+        below = packed[..., places] * np.tri(self.p, k=-1)
+        diagonal = pt.exp(packed[..., self.on_diagonal])[..., None] * np.eye(self.p)
+        half = self.root @ self._flip(below + diagonal)
         return half @ half.mT
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         inverse = np.linalg.inv(self.root)
-        factor = pt.linalg.cholesky(inverse @ value @ inverse.mT)
-        log_diagonal = pt.log(pt.diagonal(factor, axis1=-2, axis2=-1))
-        packed = (factor / self._stretch(log_diagonal))[..., self.rows, self.cols]
-        return packed[..., self.on_diagonal].set(log_diagonal) / self.step
+        triangle = self._flip(pt.linalg.cholesky(inverse @ value @ inverse.mT))
+        packed = triangle[..., self.rows, self.cols]
+        return packed[..., self.on_diagonal].set(pt.log(packed[..., self.on_diagonal])) / self.step
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        p = self.p
-        powers = np.arange(p + 1, 1, -1) + (p - 1) * self.tilt
+        p, remaining = self.p, np.arange(self.p, 0, -1)
+        powers = np.where(self.inverted, -remaining - p, remaining + 1)
         constant = p * np.log(2) + np.log(self.step).sum(axis=-1)
         constant += (p + 1) * np.linalg.slogdet(self.root)[1]
         return constant + (powers * (value * self.step)[..., self.on_diagonal]).sum(axis=-1)
@@ -94,8 +95,9 @@ class SpectralBox(Transform):
         height = (values - box.low) / self.width
         rate = self.width * height * (1 - height) * np.sqrt(dof[..., None] + 1)
         step = np.minimum(linalg.outer(np.sqrt(values / rate)), 1)
-        # Tilting by height removes the funnel between eigenvalues pressed to the upper limit.
-        self.cone = Cone(vectors * np.sqrt(height / (1 - height))[..., None, :], step, height)
+        # Near the upper limit it is W⁻¹, not W, that is Wishart-like; anything else leaves funnels.
+        root = vectors * np.sqrt(height / (1 - height))[..., None, :]
+        self.cone = Cone(root, step, inverted=height > 1 / 2)
 
     def _parts(self, value: TensorVariable) -> tuple[TensorVariable, TensorVariable]:
         inner = self.cone.backward(value)

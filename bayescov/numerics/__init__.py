@@ -7,5 +7,6 @@ from numpy.typing import NDArray
 
 type Array = NDArray[np.float64]
 type Indices = NDArray[np.intp]
+type Mask = NDArray[np.bool_]
 type Seed = int | np.random.Generator | None
 type ArrayLike = Any

@@ -1,10 +1,9 @@
 """Linear algebra that gives the same digits whatever the units of the columns."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import linalg
 
-from bayescov.numerics import Array
+from bayescov.numerics import Array, Mask
 
 RANK_TOLERANCE = 1e-11  # on the correlation scale, relative to the largest eigenvalue
 
@@ -35,6 +34,10 @@ def rank(matrix: Array) -> int:
     """The lowest rank in a stack of positive semi-definite matrices."""
     spectrum = np.linalg.eigvalsh(to_correlation(matrix))
     return int((spectrum > RANK_TOLERANCE * spectrum[..., -1:]).sum(axis=-1).min())
+
+
+def is_definite(matrix: Array) -> bool:
+    return bool((diagonal(matrix) > 0).all()) and rank(matrix) == matrix.shape[-1]
 
 
 def solve_lower(factor: Array, right: Array, transpose: bool = False) -> Array:
@@ -69,7 +72,7 @@ def log_det(factor: Array) -> Array:
     return 2 * np.log(diagonal(factor)).sum(axis=-1)
 
 
-def has_spectrum_in(matrices: Array, low: float, high: float) -> NDArray[np.bool_]:
+def has_spectrum_in(matrices: Array, low: float, high: float) -> Mask:
     """Whether each matrix has all its eigenvalues in [low, high)."""
     identity = np.eye(matrices.shape[-1])
     try:

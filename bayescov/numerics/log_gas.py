@@ -26,8 +26,10 @@ def _eigenvalues(rng: np.random.Generator, p: int, low: float, high: float) -> A
             left = values[i - 1] if i else low
             right = values[i + 1] if i < p - 1 else high
             level = _log_conditional(values, i, values[i]) - rng.exponential()
-            while _log_conditional(values, i, trial := rng.uniform(left, right)) < level:
+            trial = left + (right - left) * rng.random()
+            while _log_conditional(values, i, trial) < level:
                 left, right = (trial, right) if trial < values[i] else (left, trial)
+                trial = left + (right - left) * rng.random()
             values[i] = trial
     return values
 

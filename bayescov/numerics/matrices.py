@@ -57,6 +57,15 @@ class Matrices:
         """Of the covariance."""
         return -linalg.log_det(self.factor)
 
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """Descending eigenvalues of a single covariance, and its eigenvectors as columns."""
+        if self.rank < self.p:
+            values, vectors = np.linalg.eigh(self.covariance)
+            return values[::-1] * (np.arange(self.p) < self.rank), vectors[:, ::-1]
+        values, vectors = graded_spectrum(self.factor, vectors=True)
+        return 1 / values, vectors
+
     def get(self, of: Side) -> Array:
         return self.covariance if of == "covariance" else self.precision
 
@@ -86,5 +95,5 @@ class Matrices:
             doubtful &= ~trusted
             if not doubtful.any():
                 return values
-        values[doubtful] = [1 / graded_spectrum(factor)[m - 1] for factor in self.factor[doubtful]]
+        values[doubtful] = [1 / graded_spectrum(one)[0][m - 1] for one in self.factor[doubtful]]
         return values

@@ -34,10 +34,13 @@ def nth_smallest(matrices: Array, position: int) -> Array:
     return values.reshape(matrices.shape[:-2])
 
 
-def graded_spectrum(factor: Array) -> Array:
-    """All eigenvalues of one ``factor @ factor.T``, ascending, each accurate to its own size."""
-    singular, _, _, scaling, _, _ = lapack.dgejsv(factor.T, joba=0, jobu=3, jobv=3)
-    return (singular[::-1] * scaling[0] / scaling[1]) ** 2
+def graded_spectrum(factor: Array, vectors: bool = False) -> tuple[Array, Array]:
+    """Ascending eigenvalues of one ``factor @ factor.T``, each accurate to its own size.
+
+    Jacobi's method is slower than the usual one, but is not upset by the rows' units.
+    """
+    values, _, right, scaling, _, _ = lapack.dgejsv(factor.T, joba=0, jobu=3, jobv=3 - 3 * vectors)
+    return (values[::-1] * scaling[0] / scaling[1]) ** 2, right[:, ::-1]
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
 from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
+from pymc.logprob.abstract import ValuedRV
 from pymc.pytensorf import normalize_rng_param
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
@@ -78,7 +79,7 @@ class ScatterRV(RandomVariable):
 
 
 class ScatterMatrix(Continuous):
-    """The scatter of ``dof`` Gaussian rows, up to a constant; unlike a Wishart, also if singular."""
+    """The scatter of ``dof`` Gaussian rows, up to a constant. It may be singular."""
 
     rv_op = ScatterRV()
 
@@ -90,7 +91,7 @@ class ScatterMatrix(Continuous):
         # Samplers reach the precision through a transform; only PyMC's pointwise log-likelihood
         # feeds it in directly, and az.loo would then take this one term for a single row.
         steps = [node.owner.op for node in ancestors([precision]) if node.owner]
-        if all(isinstance(step, DimShuffle) for step in steps):
+        if all(isinstance(step, DimShuffle | ValuedRV) for step in steps):
             raise ValueError(
                 "A pointwise log-likelihood needs rows, and this model was built from Moments. "
                 "Build it from the table to use az.loo or az.compare."

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from bayescov.data.intake import read_means
 from bayescov.data.sample import Sample
-from bayescov.models.means import ConjugateMean, MeanPrior, read_means
+from bayescov.models.means import ConjugateMean, MeanPrior
 from bayescov.models.priors.base import WEAK_COUNT, require_above
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import ArrayLike

@@ -9,6 +9,7 @@ import numpy as np
 from bayescov.data.record import Box
 from bayescov.data.sample import Scatter
 from bayescov.models.priors.base import Prior, require_above
+from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import Target, WishartLaw
@@ -47,15 +48,20 @@ class TruncatedGaussian(Prior):
         default = np.sqrt(data.variances) if adaptive else np.ones(data.p)
         units = data.layout.columns.vector(default if self.units is None else self.units, "units")
         require_above(0, units=units.min())
-        prior = replace(self, units=units, sigma=self.sigma or 1.0)
+        prior = replace(self, units=units, sigma=self._sigma)
         if adaptive:
-            typical = Wishart().resolve(data).guess(data) * linalg.outer(units)
+            plain = Jeffreys() if linalg.is_definite(data.matrices) else Wishart().resolve(data)
+            typical = plain.guess(data) * linalg.outer(units)
             prior = replace(prior, sigma=float(np.linalg.norm(typical, axis=(1, 2)).max()))
         if self.bound is None:
             modes = np.array([mode for mode, _ in map(prior._mode, data.matrices, data.dof)])
             crowding = 1 + (data.p / max(data.dof.min(), 1)) ** 2  # spreads the small eigenvalues
             prior = replace(prior, bound=float(SLACK * max(modes.max(), crowding / modes.min())))
         return prior
+
+    @property
+    def _sigma(self) -> float:
+        return self.sigma or 1.0
 
     @property
     def box(self) -> Box:
@@ -66,20 +72,20 @@ class TruncatedGaussian(Prior):
         """Eigenvalues (descending) and eigenvectors of the untruncated posterior's centre."""
         spectrum, vectors = np.linalg.eigh(scatter / linalg.outer(self.units))
         spectrum, total = np.maximum(spectrum, 0), dof + len(scatter) + 1
-        root = np.hypot(spectrum, np.sqrt(8 * total) / self.sigma)
+        root = np.hypot(spectrum, np.sqrt(8 * total) / self._sigma)
         return 2 * total / (spectrum + root), vectors
 
     def posterior(self, scatter: Array, dof: float) -> Target:
         """A Wishart that absorbs the prior's slope at the centre, times the rest of the prior."""
         mode, vectors = self._mode(scatter, dof)
         centre = linalg.symmetrize(vectors * mode @ vectors.T)
-        slope = 2 * centre * linalg.outer(self.units / self.sigma)
+        slope = 2 * centre * linalg.outer(self.units / self._sigma)
         law = WishartLaw(scatter + slope, dof + len(scatter) + 1)
         return Target(law, (partial(self._log_weight, centre),))
 
     def _log_weight(self, centre: Array, draws: Matrices) -> Array:
         scaled = draws.precision * linalg.outer(self.units)
-        offset = (scaled - centre) / self.sigma
+        offset = (scaled - centre) / self._sigma
         inside = linalg.has_spectrum_in(scaled, self.box.low, self.box.high)
         return np.where(inside, -np.einsum("...ij,...ij->...", offset, offset) / 2, -np.inf)
 
@@ -103,7 +109,7 @@ class TruncatedGaussian(Prior):
         box, drop = self.box, data.layout.by_group
         values, vectors = self._centres(data)
         transform = SpectralBox(box, drop(values), drop(vectors), drop(data.dof))
-        prior = ConfinedGaussian.dist(self.units, self.sigma, box.low, box.high)
+        prior = ConfinedGaussian.dist(self.units, self._sigma, box.low, box.high)
         return add_anchored("precision", prior, drop(self.guess(data)), transform, data.dims)
 
     def facts(self) -> dict[str, Any]:

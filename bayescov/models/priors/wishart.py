@@ -74,13 +74,8 @@ def read_scale(scale: ArrayLike, columns: Labels) -> Array:
     """A user's scale as a positive diagonal or a positive definite matrix, in column order."""
     if np.isscalar(scale):
         scale = np.full(len(columns), scale)
-    if np.ndim(scale) < 2:
-        aligned = columns.vector(scale, "scale")
-        definite = (aligned > 0).all()
-    else:
-        aligned = columns.matrix(scale, "scale")
-        definite = (np.diag(aligned) > 0).all() and linalg.rank(aligned) == len(columns)
-    if not definite:
+    aligned = (columns.vector if np.ndim(scale) < 2 else columns.matrix)(scale, "scale")
+    if not ((aligned > 0).all() if aligned.ndim == 1 else linalg.is_definite(aligned)):
         raise ValueError("scale must be positive definite.")
     return aligned
 

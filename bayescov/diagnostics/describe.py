@@ -1,0 +1,16 @@
+"""Showing what the defaults resolved to."""
+
+from typing import Any
+
+from bayescov.data.record import RECORD_DIM, Record
+from bayescov.data.trace import read_record
+
+
+def describe(fit: Any) -> Record:
+    """The resolved priors of a model or trace.
+
+    The result prints every hyperparameter, and holds them in the dicts ``prior`` and ``mean``.
+    """
+    if hasattr(fit, "free_RVs") and RECORD_DIM in fit.coords:
+        return Record.from_json(fit.coords[RECORD_DIM][0])
+    return read_record(fit)

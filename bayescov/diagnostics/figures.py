@@ -1,0 +1,19 @@
+"""What our figures share, on any backend."""
+
+import html
+import textwrap
+from typing import Any
+
+
+def figure_options(inches: tuple[float, float], backend: str) -> dict[str, Any]:
+    if backend == "matplotlib":
+        return {"figsize": inches, "figsize_units": "inches", "layout": "constrained"}
+    return {"figsize": [round(100 * side) for side in inches], "figsize_units": "dots"}
+
+
+def plain(text: object, backend: str, width: int = 36) -> str:
+    """Wrapped text that a plotting backend will not read as mathematics or markup."""
+    wrapped = "\n".join(textwrap.fill(line, width) for line in str(text).split("\n"))
+    if backend == "plotly":
+        return html.escape(wrapped, quote=False).replace("$", "&#36;")
+    return wrapped.replace("$", r"\$") if backend == "matplotlib" else wrapped

@@ -1,0 +1,29 @@
+"""Quantities derived from a covariance matrix: ``from bayescov import functionals as F``.
+
+Columns are given by name or position. Functions of one matrix give a value for each class of a
+QDA model.
+"""
+
+from bayescov.functionals.base import Functional
+from bayescov.functionals.custom import custom
+from bayescov.functionals.determinant import entropy, log_det
+from bayescov.functionals.difference import difference
+from bayescov.functionals.discriminant import discriminant
+from bayescov.functionals.eigenvalues import eigenvalue
+from bayescov.functionals.entries import correlation, covariance, partial_correlation, precision
+from bayescov.functionals.forms import quadratic_form
+
+__all__ = [
+    "Functional",
+    "correlation",
+    "covariance",
+    "custom",
+    "difference",
+    "discriminant",
+    "eigenvalue",
+    "entropy",
+    "log_det",
+    "partial_correlation",
+    "precision",
+    "quadratic_form",
+]

@@ -1,0 +1,111 @@
+"""What a functional must state: its value and its gradient."""
+
+from abc import ABC, abstractmethod
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from bayescov.data.gaussians import Gaussians
+from bayescov.data.labels import Labels
+from bayescov.data.sample import Layout
+from bayescov.functionals.gradient import Gradient, Linearization
+from bayescov.numerics import Array
+from bayescov.numerics.matrices import Matrices, SingularError
+
+type Coords = dict[str, list[int | str]]
+
+
+class Regime(NamedTuple):
+    """What must be far below n for the theorem to apply, under the paper's two kinds of prior."""
+
+    conjugate: str
+    gaussian: str
+
+
+LINEAR_REGIME = {"covariance": Regime("p", "p²"), "precision": Regime("p²", "p³")}
+
+
+class Functional(ABC):
+    """A scalar, or a labelled array of scalars, that depends on a model's parameters."""
+
+    @abstractmethod
+    def name(self, layout: Layout) -> str: ...
+
+    @abstractmethod
+    def coords(self, layout: Layout) -> Coords: ...
+
+    @abstractmethod
+    def value(self, at: Gaussians) -> Array:
+        """Shape (..., scalars), flattened in the order of `coords`; NaN where undefined."""
+
+    @abstractmethod
+    def linearize(self, at: Gaussians) -> list[Linearization]:
+        """The gradients at a single point, for consecutive runs of the scalars."""
+
+    def regime(self, layout: Layout) -> Regime:
+        """By default the paper's general condition, in which r is the gradient's rank."""
+        return Regime("r·p²", "r·p³")
+
+    def size(self, layout: Layout) -> int:
+        return prod(map(len, self.coords(layout).values()))
+
+
+class MatrixFunctional(Functional):
+    """A function of one matrix. A subclass states `name`, `evaluate` and `gradient`."""
+
+    @abstractmethod
+    def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
+        """Shape (...,), or (..., m) if there are `labels`."""
+
+    @abstractmethod
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient: ...
+
+    def labels(self, columns: Labels) -> Coords:
+        """The labelled dimension of a functional with several values."""
+        return {}
+
+    def width(self, columns: Labels) -> int:
+        """How many values one matrix gives."""
+        return prod(map(len, self.labels(columns).values()))
+
+    def coords(self, layout: Layout) -> Coords:
+        classes = {} if layout.pooled else {"group": layout.coords["group"]}
+        return classes | self.labels(layout.columns)
+
+    def value_in(self, at: Gaussians, group: int) -> Array:
+        matrices, columns = at.matrices[group], at.layout.columns
+        try:
+            return np.reshape(self.evaluate(matrices, columns), (*matrices.shape[:-2], -1))
+        except SingularError:
+            return np.full((*matrices.shape[:-2], self.width(columns)), np.nan)
+
+    def gradient_in(self, at: Gaussians, group: int) -> Gradient | None:
+        try:
+            return self.gradient(at.matrices[group], at.layout.columns)
+        except SingularError:
+            return None
+
+    def value(self, at: Gaussians) -> Array:
+        return np.concatenate([self.value_in(at, g) for g in range(len(at.matrices))], axis=-1)
+
+    def linearize(self, at: Gaussians) -> list[Linearization]:
+        width = self.width(at.layout.columns)
+        return [Linearization(width, {g: self.gradient_in(at, g)}) for g in range(len(at.matrices))]
+
+
+def check_side(of: str) -> None:
+    if of not in ("covariance", "precision"):
+        raise ValueError(f"of must be 'covariance' or 'precision', not {of!r}.")
+
+
+def joined(*parts: object) -> str:
+    """Names separated by commas; one that holds a comma or quote is quoted, to keep it distinct."""
+    texts = map(str, parts)
+    return ", ".join(repr(text) if set(text) & set(",'") else text for text in texts)
+
+
+def call(name: str, *arguments: object, of: str = "covariance") -> str:
+    """A functional's name, written like the call that made it."""
+    shown = (*arguments, *([] if of == "covariance" else [of]))
+    return f"{name}({joined(*shown)})" if shown else name

@@ -1,0 +1,58 @@
+"""The log-determinant and the entropy."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescov.data.labels import Labels
+from bayescov.data.sample import Layout
+from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
+from bayescov.functionals.gradient import Gradient
+from bayescov.numerics import Array
+from bayescov.numerics.matrices import Matrices, Side
+
+
+class Determinantal(MatrixFunctional):
+    """``slope * log det Σ + intercept``."""
+
+    @abstractmethod
+    def line(self, p: int) -> tuple[float, float]: ...
+
+    def regime(self, layout: Layout) -> Regime:
+        return Regime("p³", "p³")
+
+    def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
+        slope, intercept = self.line(matrices.p)
+        return slope * matrices.log_det + intercept
+
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        directions, core = np.zeros((1, 0), dtype=np.intp), np.zeros((1, 0, 0))
+        return Gradient("covariance", directions, core, log_det=self.line(matrix.p)[0])
+
+
+@dataclass(frozen=True)
+class log_det(Determinantal):
+    """log det Σ, or with ``of="precision"`` its negative."""
+
+    of: Side = "covariance"
+
+    def __post_init__(self) -> None:
+        check_side(self.of)
+
+    def name(self, layout: Layout) -> str:
+        return call("log_det", of=self.of)
+
+    def line(self, p: int) -> tuple[float, float]:
+        return (1 if self.of == "covariance" else -1), 0
+
+
+@dataclass(frozen=True)
+class entropy(Determinantal):
+    """The differential entropy in nats, (p log 2πe + log det Σ) / 2."""
+
+    def name(self, layout: Layout) -> str:
+        return "entropy"
+
+    def line(self, p: int) -> tuple[float, float]:
+        return 1 / 2, p * np.log(2 * np.pi * np.e) / 2

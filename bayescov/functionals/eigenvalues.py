@@ -1,0 +1,61 @@
+"""Functions of the spectrum."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from bayescov.data.labels import Labels
+from bayescov.data.sample import Layout
+from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
+from bayescov.functionals.gradient import Gradient
+from bayescov.numerics import Array
+from bayescov.numerics.matrices import Matrices, Side, SingularError
+
+
+def log_gaps(spectrum: Array) -> Array:
+    """Log ratios across the p + 1 boundaries of a descending spectrum; infinite at both ends."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.concatenate([[np.inf], -np.diff(np.log(spectrum)), [np.inf]])
+
+
+@dataclass(frozen=True)
+class eigenvalue(MatrixFunctional):
+    """The mth largest eigenvalue of Σ or Ω, from m = 1 to p."""
+
+    m: int
+    of: Side = "covariance"
+
+    def __post_init__(self) -> None:
+        check_side(self.of)
+        if not isinstance(self.m, Integral) or self.m < 1:
+            raise ValueError(
+                f"m counts from 1, the largest eigenvalue, so it cannot be {self.m!r}."
+            )
+
+    def name(self, layout: Layout) -> str:
+        if self.m > len(layout.columns):
+            raise ValueError(
+                f"m is {self.m}, but there are only {len(layout.columns)} eigenvalues."
+            )
+        return call("eigenvalue", self.m, of=self.of)
+
+    def regime(self, layout: Layout) -> Regime:
+        return Regime("p²", "p⁴")
+
+    def position(self, matrix: Matrices) -> int:
+        """Where it stands in the covariance's descending spectrum."""
+        position = self.m - 1 if self.of == "covariance" else matrix.p - self.m
+        if position >= matrix.rank:
+            raise SingularError
+        return position
+
+    def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
+        return matrices.eigenvalue(self.m, self.of)
+
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        position = self.position(matrix)
+        values, vectors = matrix.spectrum
+        slope = 1.0 if self.of == "covariance" else -(values[position] ** -2)
+        gap = log_gaps(values)[position : position + 2].min()
+        return Gradient("covariance", vectors.T[None, [position]], np.full((1, 1, 1), slope), gap)

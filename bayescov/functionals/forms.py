@@ -1,0 +1,44 @@
+"""Quadratic and bilinear forms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescov.data.labels import Labels
+from bayescov.data.sample import Layout
+from bayescov.functionals.base import LINEAR_REGIME, MatrixFunctional, Regime, call, check_side
+from bayescov.functionals.gradient import Gradient
+from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics.matrices import Matrices, Side
+
+
+@dataclass(frozen=True, eq=False)
+class quadratic_form(MatrixFunctional):
+    """v'Σv, or u'Σv if ``u`` is given; with ``of="precision"``, the same in Ω.
+
+    A Series or dict is aligned by name, and columns that it leaves out get weight zero.
+    """
+
+    v: ArrayLike
+    u: ArrayLike = None
+    of: Side = "covariance"
+
+    def __post_init__(self) -> None:
+        check_side(self.of)
+
+    def name(self, layout: Layout) -> str:
+        return call("quadratic_form" if self.u is None else "bilinear_form", of=self.of)
+
+    def regime(self, layout: Layout) -> Regime:
+        return LINEAR_REGIME[self.of]
+
+    def directions(self, columns: Labels) -> Array:
+        given = {"v": self.v} | ({} if self.u is None else {"u": self.u})
+        return np.array([columns.vector(vector, what, fill=0) for what, vector in given.items()])
+
+    def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
+        return matrices.form(self.of, self.directions(columns))[..., 0, -1]
+
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        core = np.eye(1) if self.u is None else (1 - np.eye(2)) / 2
+        return Gradient(self.of, self.directions(columns)[None], core[None])

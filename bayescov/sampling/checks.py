@@ -1,0 +1,74 @@
+"""Warnings about a finished run, each with what to change."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+
+from bayescov.data.gaussians import has_matrices
+from bayescov.data.record import RECORD_DIM
+from bayescov.data.trace import count_divergences, read_record
+from bayescov.functionals import digest
+from bayescov.numerics.convergence import ess_and_r_hat, mixes_poorly
+from bayescov.numerics.linalg import diagonal
+from bayescov.numerics.matrices import Matrices
+
+WATCHED_SERIES = 100  # of each variable, evenly spread
+
+
+def warn_about(trace: xr.DataTree) -> None:
+    for message in (_divergences(trace), _mixing(trace), _bound(trace)):
+        if message:
+            warnings.warn(message, stacklevel=3)
+
+
+def _divergences(trace: xr.DataTree) -> str | None:
+    if not (count := count_divergences(trace)):
+        return None
+    return (
+        f"NUTS diverged {count} times, so the draws may be biased. Use a prior that conflicts less "
+        "with the data, or run pm.sample(model=model, target_accept=0.99)."
+    )
+
+
+def _mixing(trace: xr.DataTree) -> str | None:
+    if trace.attrs["independent_draws"]:
+        return None
+    watched = []
+    for variable in trace["posterior"].data_vars.values():
+        values = diagonal(variable.values) if "feature_bis" in variable.dims else variable.values
+        series = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
+        series = series[:: 1 + len(series) // WATCHED_SERIES]
+        watched.append(series[np.ptp(series, axis=(1, 2)) > 0])
+    if not sum(map(len, watched)):
+        return None
+    ess, r_hat = ess_and_r_hat(np.concatenate(watched))
+    if not mixes_poorly(ess, r_hat, independent=False).any():
+        return None
+    other = "" if trace.attrs["sampler"] == "nuts" else ", or try method='nuts'"
+    return (
+        f"The chains mixed poorly (least ESS {ess.min():.0f}, greatest R-hat {r_hat.max():.3f}). "
+        f"Raise draws={other}."
+    )
+
+
+def _bound(trace: xr.DataTree) -> str | None:
+    ours = "constant_data" in trace.children and RECORD_DIM in trace["constant_data"].coords
+    if not ours or (box := read_record(trace).box) is None:
+        return None
+    if has_matrices(trace):
+        precision = np.asarray(trace["posterior/precision"])
+        groups = precision.reshape(
+            precision.shape[0] * precision.shape[1], -1, *precision.shape[-2:]
+        )
+        gaps = [digest.clearances(Matrices(precision=one), box) for one in groups.swapaxes(0, 1)]
+        pressed = digest.is_pressed(np.stack(gaps, axis=1))
+    else:
+        pressed = bool(trace[digest.GROUP]["bound_pressed"])
+    if not pressed:
+        return None
+    return (
+        f"The data press against the prior's bound, which holds the eigenvalues of the {box.on} "
+        f"between {box.low:.3g} and {box.high:.3g}. Raise bound=, standardise the columns, or "
+        "leave out bound= and sigma= to adapt the prior to the data."
+    )

@@ -1,0 +1,111 @@
+"""Sampling without gradients: the precision from its law, then the means given it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import xarray as xr
+
+from bayescov.data.gaussians import Gaussians, fixed_means
+from bayescov.data.sample import Layout
+from bayescov.data.trace import labelled
+from bayescov.models.problem import Problem
+from bayescov.numerics import Array
+from bayescov.numerics.laws import Law
+from bayescov.numerics.threads import blocks, thread_map
+from bayescov.progress import progress
+from bayescov.sampling.metropolis import exact_law
+
+
+def direct_laws(problem: Problem, rng: np.random.Generator) -> list[Law] | None:
+    """A sampler for each group's precision, or None if the problem needs NUTS."""
+    laws, targets = [], problem.targets()
+    for target in targets or []:
+        if (law := exact_law(target, len(problem.sample.layout.columns), rng)) is None:
+            return None
+        laws.append(law)
+    return laws or None
+
+
+def stream(
+    problem: Problem, laws: Sequence[Law], rng: np.random.Generator, sizes: Sequence[int]
+) -> Iterator[Gaussians]:
+    """Successive blocks of one chain."""
+    sample, layout = problem.sample, problem.sample.layout
+    for size, *matrices in zip(sizes, *(law.chain(rng, sizes) for law in laws), strict=True):
+        means = np.empty((size, layout.n_classes, len(layout.columns)))
+        if problem.mean.free:
+            for k in range(layout.n_classes):
+                means[:, k] = problem.mean.draw(rng, sample, k, matrices[layout.group_of(k)])
+        else:
+            means[:] = fixed_means(layout, sample.known_mean)
+        yield Gaussians(layout, matrices, means)
+
+
+def run[R](
+    problem: Problem,
+    laws: Sequence[Law],
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    put: Callable[[slice, Gaussians], R],
+    progressbar: bool,
+) -> Iterator[R]:
+    """Hand each block of (chains, draws) to ``put``, with its rows among all the draws.
+
+    No task is longer than a block, so Ctrl-C takes effect at once.
+    """
+    chains, draws = shape
+    parts = blocks(draws, len(laws) * len(problem.sample.layout.columns) ** 2)
+    sizes = [part.stop - part.start for part in parts]
+    rows = [[slice(c * draws + b.start, c * draws + b.stop) for c in range(chains)] for b in parts]
+    if all(law.independent for law in laws):
+        flat = [row for across in rows for row in across]
+        seeded = zip(flat, rng.spawn(len(flat)), strict=True)
+        rounds = [
+            [(row, stream(problem, laws, own, [row.stop - row.start])) for row, own in seeded]
+        ]
+    else:
+        streams = [stream(problem, laws, own, sizes) for own in rng.spawn(chains)]
+        rounds = [list(zip(across, streams, strict=True)) for across in rows]
+
+    def step(task: tuple[slice, Iterator[Gaussians]]) -> R:
+        row, source = task
+        result = put(row, next(source))
+        if row.stop % draws == 0 or len(rounds) == 1:
+            next(source, None)  # ends the stream, which frees its last block
+        return result
+
+    with progress("Sampling", chains * draws, progressbar) as advance:
+        for tasks in rounds:
+            for result, (row, _) in zip(thread_map(step, tasks), tasks, strict=True):
+                advance(row.stop - row.start)
+                yield result
+
+
+class MatrixStore:
+    """Takes blocks of draws, from any thread, and keeps them whole."""
+
+    def __init__(self, layout: Layout, draws: int, with_means: bool) -> None:
+        p, self.layout, self.with_means = len(layout.columns), layout, with_means
+        self.precision = np.empty((draws, len(layout.groups), p, p))
+        self.means = np.empty((draws, layout.n_classes, p))
+
+    def put(self, rows: slice, block: Gaussians) -> None:
+        for group, matrices in enumerate(block.matrices):
+            np.matmul(matrices.factor, matrices.factor.mT, out=self.precision[rows, group])
+        self.means[rows] = block.means
+
+    def posterior(self, chains: int) -> xr.Dataset:
+        layout, coords = self.layout, self.layout.coords
+        held: dict[str, tuple[tuple[str, ...], Array]] = {
+            "precision": (layout.precision_dims, self.precision)
+        }
+        if self.with_means:
+            held["mu"] = layout.mean_dims, self.means
+        variables = {
+            name: (
+                ("chain", "draw", *dims),
+                draws.reshape(chains, -1, *(len(coords[d]) for d in dims)),
+            )
+            for name, (dims, draws) in held.items()
+        }
+        return labelled(variables, coords)

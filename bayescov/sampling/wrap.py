@@ -1,0 +1,71 @@
+"""Draws from any other model, as a trace of ours."""
+
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from bayescov.data.intake import one_sample, read_means
+from bayescov.data.labels import Labels, finite
+from bayescov.data.record import Record
+from bayescov.data.trace import labelled, write_trace
+from bayescov.models.problem import refuse_degenerate
+from bayescov.numerics import Array, ArrayLike, linalg
+
+
+def from_draws(
+    data: ArrayLike,
+    precision: ArrayLike = None,
+    covariance: ArrayLike = None,
+    mean: ArrayLike = None,
+) -> xr.DataTree:
+    """Wrap matrix draws from another model, so that functionals and diagnostics work on them.
+
+    Parameters
+    ----------
+    data : data frame, (n, p) array or Moments
+        What the model was fitted to.
+    precision, covariance : (chain, draw, p, p) or (draw, p, p) array
+        One of the two. A labelled DataArray is aligned with the columns by name.
+    mean : float, (p,) array, or draws, optional
+        The known mean, or its draws. By default it is taken to be unknown.
+    """
+    if (precision is None) == (covariance is None):
+        raise TypeError("Pass either precision= or covariance=.")
+    sample = one_sample(data)
+    refuse_degenerate(sample)
+    layout, what = sample.layout, "precision" if covariance is None else "covariance"
+    matrices = _read_draws(precision if covariance is None else covariance, layout.columns, 2, what)
+    try:
+        np.linalg.cholesky(matrices)
+        valid = bool(abs((scaled := linalg.to_correlation(matrices)) - scaled.mT).max() < 1e-5)
+    except np.linalg.LinAlgError:
+        valid = False
+    if not valid:
+        raise ValueError(f"Every draw of {what} must be symmetric and positive definite.")
+    matrices = linalg.symmetrize(matrices) if covariance is None else linalg.invert(matrices)
+    variables = {"precision": (("chain", "draw", *layout.precision_dims), matrices)}
+    if np.ndim(mean) > 1:
+        means = _read_draws(mean, layout.columns, 1, "mean")
+        if means.shape[:2] != matrices.shape[:2]:
+            raise ValueError(f"mean must have as many chains and draws as {what}.")
+        variables["mu"] = ("chain", "draw", *layout.mean_dims), means
+    elif mean is not None and sample.has_means:
+        sample = replace(sample, known_mean=read_means(mean, layout, "mean"))
+    record = Record.of(sample, "not recorded")
+    trace = write_trace(sample, record, posterior=labelled(variables, layout.coords))
+    trace.attrs["sampler"] = "external"
+    return trace
+
+
+def _read_draws(draws: ArrayLike, columns: Labels, axes: int, what: str) -> Array:
+    """As (chain, draw) and ``axes`` more axes in column order."""
+    if isinstance(draws, xr.DataArray):
+        draws = draws.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
+        for dim in draws.dims[-axes:]:
+            if (names := draws[dim].values.tolist()) != list(range(len(names))):
+                draws = draws.isel({dim: np.argsort(columns.positions(names, what))})
+    values, core = finite(draws, what), (len(columns),) * axes
+    if values.shape[-axes:] != core or values.ndim - axes not in (1, 2):
+        raise ValueError(f"{what} must have shape {('chain', 'draw', *core)}, not {values.shape}.")
+    return values if values.ndim == axes + 2 else values[None]

@@ -1,0 +1,128 @@
+"""From a table to draws of functionals, beside NUTS and SciPy.
+
+Usage: python benchmarks/samplers.py [SECTION ...]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+from scipy import stats
+from timing import ar_rows, compare_rates, run_sections, timed
+
+import bayescov as bc
+from bayescov import functionals as F
+
+WANTED = [F.covariance(0, 1), F.log_det(), F.eigenvalue(1)]
+
+
+def ours(model, wanted=WANTED, **options):
+    trace = bc.sample(model, random_seed=1, progressbar=False, **options)
+    return list(bc.derive(trace, wanted)["posterior"].data_vars.values())
+
+
+def by_hand(precision):
+    covariance = np.linalg.inv(precision)
+    log_det, spectrum = np.linalg.slogdet(covariance)[1], np.linalg.eigvalsh(covariance)
+    return covariance[..., 0, 1], log_det, spectrum[..., -1]
+
+
+def paper_model(X):
+    return bc.covariance_model(X, bc.Wishart(scale=1), mean=0)
+
+
+def plain_pymc(X):
+    p = X.shape[1]
+    with pm.Model():
+        omega = pm.Wishart("omega", nu=p + 2, V=np.eye(p))
+        pm.MvNormal("x", np.zeros(p), tau=omega, observed=X)
+        trace = pm.sample(
+            1000, chains=4, random_seed=1, quiet=True, compute_convergence_checks=False
+        )
+    return by_hand(trace["posterior"]["omega"].values)
+
+
+def plain_scipy(X, draws):
+    n, p = X.shape
+    posterior = stats.wishart(n + p + 2, np.linalg.inv(np.eye(p) + X.T @ X))
+    return by_hand(posterior.rvs(draws, random_state=np.random.default_rng(1)))
+
+
+def nuts():
+    for p in (10, 30):
+        X = ar_rows(1000, p)
+        compare_rates(f"Wishart, p = {p}", lambda: ours(paper_model(X)), lambda: plain_pymc(X))
+
+
+def scipy():
+    for p, draws in ((10, 4000), (47, 4000), (100, 4000), (300, 1000)):
+        X = ar_rows(1000, p)
+        fast, _ = timed(lambda: ours(paper_model(X), draws=draws // 4))
+        slow, _ = timed(lambda: plain_scipy(X, draws))
+        print(f"p = {p}, {draws} draws: {fast:.3f} s against {slow:.3f}: {slow / fast:.1f} times")
+
+
+def gaussian():
+    for p in (10, 30):
+        X = ar_rows(1000, p)
+
+        def fit(method):
+            model = bc.covariance_model(X, bc.TruncatedGaussian(bound=10), mean=0)
+            return ours(model, method=method)
+
+        compare_rates(f"Truncated Gaussian, p = {p}", lambda: fit("auto"), lambda: fit("nuts"))
+
+
+def discriminant():
+    X = np.concatenate([ar_rows(1000, 10), ar_rows(1000, 10, seed=1) + 0.5])
+    y, wanted = np.repeat([0, 1], 1000), [F.discriminant(X[:5]), *WANTED]
+
+    def fit(method):
+        model = bc.lda_model(X, y, bc.TruncatedGaussian(bound=10), bc.NormalMean())
+        return ours(model, wanted, method=method)
+
+    compare_rates("Theorem 4.2's model", lambda: fit("auto"), lambda: fit("nuts"))
+
+
+def in_new_process(script, **environment):
+    folder = Path(__file__).parent
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, check=True
+    )
+
+
+def memory():
+    for p, draws in ((100, 4000), (300, 1000)):
+        in_new_process(f"""
+import resource, samplers as s
+s.bc.covariance_model, s.bc.sample, s.bc.derive
+before = int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+s.ours(s.paper_model(s.ar_rows(1000, {p})), draws={draws // 4})
+peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) * 1024
+print(f"p = {p}: peak memory is {{(peak - before) / (8 * {draws} * {p} ** 2):.2f}} times the draws")
+""")
+
+
+def cold_start():
+    """The quickstart up to its summary. Names load on first use, so some imports come later."""
+    quickstart = (Path(__file__).parents[1] / "examples/quickstart.py").read_text()
+    imports, work = quickstart.split("print(")[0].split("import functionals as F")
+    for when, loaded in (("its import lines", ""), ("all imports", "bc.sample, bc.summary")):
+        with tempfile.TemporaryDirectory() as empty:
+            script = f"""{imports}import functionals as F
+{loaded}
+import time
+start = time.perf_counter()
+{work}
+repr(bc.summary(idata, wanted))
+print(f"The summary appears {{time.perf_counter() - start:.2f}} s after {when}")
+"""
+            in_new_process(script, PYTENSOR_FLAGS=f"base_compiledir={empty}", NUMBA_CACHE_DIR=empty)
+
+
+if __name__ == "__main__":
+    run_sections([nuts, scipy, gaussian, discriminant, memory, cold_start], sys.argv[1:])

@@ -1,0 +1,58 @@
+"""What the benchmarks share: simulated data, a stopwatch, and effective sample sizes."""
+
+import os
+import platform
+import time
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from bayescov.numerics.convergence import ess_and_r_hat
+
+
+def ar_rows(n, p, seed=0):
+    covariance = 0.5 ** abs(np.subtract.outer(np.arange(p), np.arange(p)))
+    return np.random.default_rng(seed).standard_normal((n, p)) @ np.linalg.cholesky(covariance).T
+
+
+def timed(job, repeats=3, warm_up=True):
+    """The median seconds of a job, and its last result. A first, untimed run fills caches."""
+    if warm_up:
+        job()
+    seconds = []
+    for _ in range(repeats):
+        result = None  # or two results would be in memory at once
+        start = time.perf_counter()
+        result = job()
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds)), result
+
+
+def least_ess(*draws):
+    """The least bulk ESS among (chain, draw, ...) arrays, leaving out constants."""
+    series = np.concatenate(
+        [np.reshape(one, (*one.shape[:2], -1)) for one in map(np.asarray, draws)], -1
+    )
+    return np.nanmin(ess_and_r_hat(np.moveaxis(series, -1, 0))[0])
+
+
+def compare_rates(title, ours, peer, repeats=1):
+    """Print the least ESS a second of two jobs, each of which returns its draws."""
+    rates = []
+    for job, times in ((ours, 5), (peer, repeats)):
+        seconds, draws = timed(job, times)
+        rates.append((least_ess(*draws) / seconds, seconds))
+    (a, a_seconds), (b, b_seconds) = rates
+    print(
+        f"{title}: {a:,.0f} ESS/s ({a_seconds:.3f} s) against {b:,.0f} ({b_seconds:.2f} s): "
+        f"{a / b:,.1f} times",
+        flush=True,
+    )
+
+
+def run_sections(sections, names):
+    kernels = {library.get("architecture") for library in threadpool_info()} - {None}
+    print(f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernel {', '.join(kernels)}")
+    for section in sections:
+        if not names or section.__name__ in names:
+            section()

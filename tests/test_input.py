@@ -1,0 +1,149 @@
+import io
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xarray as xr
+from support import fit, table
+
+import bayescov as bc
+from bayescov import functionals as F
+
+COUNTS = pd.DataFrame({"a": [1, 4, 2, 8, 5, 7], "b": [0, 1, 1, 0, 1, 1], "c": [3, 3, 9, 1, 2, 6]})
+WITH_EMPTY_ROWS = COUNTS.reindex([0, -1, 1, 2, 3, 4, 5, -2])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        COUNTS,
+        COUNTS.astype("float32"),
+        COUNTS.astype({"b": bool}),
+        COUNTS.astype({"a": "Int64", "b": "boolean", "c": "Float32"}),
+        COUNTS.astype("int64[pyarrow]"),
+        COUNTS.astype(object),
+        COUNTS.map(Decimal),
+        COUNTS.to_numpy(),
+        COUNTS.to_numpy(dtype=object),
+        COUNTS.to_numpy().tolist(),
+        COUNTS.to_records(index=False),
+        COUNTS.to_dict("list"),
+        pl.from_pandas(COUNTS.astype({"b": bool})),
+        pl.from_pandas(COUNTS).cast({"a": pl.Decimal(9, 2)}),
+        pa.Table.from_pandas(COUNTS),
+        WITH_EMPTY_ROWS,
+        WITH_EMPTY_ROWS.astype("Int64"),
+        WITH_EMPTY_ROWS.astype({"b": "boolean"}),
+        pl.from_pandas(WITH_EMPTY_ROWS),
+        pa.Table.from_pandas(WITH_EMPTY_ROWS, preserve_index=False),
+        np.ma.masked_invalid(WITH_EMPTY_ROWS.to_numpy()),
+    ],
+)
+def test_every_kind_of_table_gives_the_float64_answer(data):
+    moments = bc.Moments.from_data(data)
+    assert moments.n == 6
+    np.testing.assert_allclose(moments.mean, COUNTS.mean(), rtol=1e-14)
+    np.testing.assert_allclose(moments.scatter, 5 * COUNTS.cov(), rtol=1e-14)
+
+
+def read(text, **options):
+    return pd.read_csv(io.StringIO(text), **options)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (COUNTS.assign(city=list("xyzxyz")), "'city' holds text"),
+        (pl.from_pandas(COUNTS.assign(city=list("xyzxyz"))), "'city' holds text"),
+        (COUNTS.assign(day=pd.date_range("2020", periods=6)), "'day' holds dates"),
+        (COUNTS.astype({"b": "category"}), "'b' holds categories"),
+        (COUNTS.assign(z=1j), "'z' holds complex"),
+        (read("a;b\n1,5;2\n2,5;3", sep=";"), "'a' holds numbers as text with commas.*decimal=','"),
+        (read("a;b\n1;2\n2;3"), "sep=';'"),
+        (read("Report,\na,b\n1,2\n2,3\n5,1"), "skiprows"),
+        (read("a,b\n1,2\n?,3\n5,1"), r"'a' has text such as '\?'"),
+        (read(COUNTS.to_csv()), "index_col=0"),
+        (COUNTS.set_axis(list("aba"), axis=1), "'a' repeats"),
+        (pa.table([[1, 2], [3, 5]], names=["a", "a"]), "'a' repeats"),
+        (COUNTS.assign(k=0.1), "'k' is constant"),
+        (COUNTS.assign(k=[0.1 + 0.2, 0.3] * 3), "'k' is constant"),
+        (COUNTS.assign(r=[1, np.inf, 2, 3, 4, 5]), "'r' has infinite"),
+        (COUNTS.assign(blank=np.nan), "'blank' has no values"),
+        (COUNTS[:0], "empty"),
+        (COUNTS * np.nan, "empty"),
+        (COUNTS[:1], "at least 2 rows"),
+        ([[1, 2], [3]], "different lengths"),
+        ([[1, "x"], [3, "y"]], "Column 1 holds text"),
+        (np.zeros((2, 2, 2)), "3 dimensions"),
+        ("table.csv", "data frame"),
+    ],
+)
+def test_bad_tables_are_refused_by_name(data, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bc.covariance_model(data)
+
+
+def test_empty_cells_are_counted_by_column():
+    with pytest.raises(ValueError, match="2 in 'a', 1 in 'c'"):
+        bc.Moments.from_data(COUNTS.mask(COUNTS.isin([4, 5, 9])))
+
+
+def test_the_users_data_is_never_changed():
+    data = table().to_numpy().copy()
+    fit(data, draws=5)
+    assert data.flags.writeable
+    np.testing.assert_array_equal(data, table())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [2010, 2011, 2012],
+        [2, 0, 1],
+        [("x", 1), ("x", 2), ("y", 1)],
+        ["größe", "体重", "a b"],
+        ["$a$", "km/h", "<b>"],
+        ["a, b", "a", "b[0]"],
+        [1, "one", 1.5],
+    ],
+)
+def test_odd_names_work_in_summaries_and_saved_traces(names, tmp_path):
+    data = table()
+    expected = data.a.corr(data.b)
+    trace = fit(data.set_axis(names, axis=1))
+    wanted = [F.correlation(names[0], names[1]), F.correlation()]
+    for kept in (trace, bc.derive(trace, wanted)):
+        kept.to_netcdf(tmp_path / "trace.nc")
+        rows = bc.summary(xr.load_datatree(tmp_path / "trace.nc"), wanted)
+        np.testing.assert_allclose(rows["bvm_center"].iloc[:2], expected)
+        assert rows.index.is_unique
+        assert str(names[1]) in rows.index[0].replace("\\", "")
+
+
+def test_integer_names_are_never_read_as_positions():
+    with pytest.raises(ValueError, match="no column 0"):
+        bc.summary(fit(table().set_axis([1, 2, 3], axis=1)), F.covariance(0, 1))
+
+
+def test_moments_add_up_in_any_column_order_far_from_zero():
+    data = table(10_000, mean=1e9)
+    total = bc.Moments.from_data(data[:17]) + bc.Moments.from_data(data[17:][list("cab")])
+    assert total.n == 10_000
+    np.testing.assert_allclose(total.scatter, 9999 * (data - 1e9).cov(), rtol=1e-7)
+    same = bc.Moments.from_covariance(data.cov(), 10_000, mean=data.mean()[::-1])
+    np.testing.assert_allclose(same.scatter, total.scatter, rtol=1e-6)
+    np.testing.assert_allclose(same.mean, total.mean, rtol=1e-14)
+
+
+def test_bad_moments_are_refused():
+    with pytest.raises(ValueError, match="positive semi-definite"):
+        bc.Moments.from_covariance([[1, 2], [2, 1]], 10)
+    with pytest.raises(ValueError, match="n must be"):
+        bc.Moments.from_covariance(np.eye(2), 1)
+    with pytest.raises(ValueError, match="needs their means"):
+        bc.Moments.from_covariance(np.eye(2), 5) + bc.Moments.from_covariance(np.eye(2), 5)
+    with pytest.raises(ValueError, match="no column 'z'"):
+        bc.Moments.from_data(COUNTS) + bc.Moments.from_data(COUNTS.rename(columns={"c": "z"}))

@@ -1,0 +1,84 @@
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from support import fit, table
+
+import bayescov as bc
+from bayescov import functionals as F
+
+WANTED = [F.log_det(), F.partial_correlation(), F.covariance(), F.quadratic_form([1, 2, 3])]
+
+
+def reloaded(trace, path):
+    trace.to_netcdf(path / "trace.nc")
+    return xr.load_datatree(path / "trace.nc")
+
+
+@pytest.mark.parametrize("data", [table(), table().to_numpy(), bc.Moments.from_data(table())])
+@pytest.mark.parametrize(("prior", "mean"), [(None, None), (bc.TruncatedGaussian(bound=9), 0)])
+def test_a_saved_trace_gives_the_same_summary(data, prior, mean, tmp_path):
+    trace = fit(data, prior, mean)
+    expected = bc.summary(trace, WANTED)
+    assert reloaded(trace, tmp_path).identical(trace)
+    for kept in (trace, bc.derive(trace, WANTED), fit(data, prior, mean, functionals=WANTED)):
+        pd.testing.assert_frame_equal(bc.summary(reloaded(kept, tmp_path), WANTED), expected)
+
+
+def test_derive_names_variables_and_leaves_the_trace_alone():
+    trace = fit(table()).sel(draw=slice(100, None))
+    before = trace.copy(deep=True)
+    derived = bc.derive(trace, {"volume": F.log_det(), "rho": F.correlation()})
+    assert trace.identical(before)
+    assert derived["posterior"]["rho"]["pair"].values.tolist() == ["a, b", "a, c", "b, c"]
+    assert derived["posterior"]["draw"][0] == 100
+    assert list(az.summary(derived).index) == ["volume", "rho[a, b]", "rho[a, c]", "rho[b, c]"]
+    assert list(bc.summary(derived, F.log_det()).index) == ["log_det"]
+
+
+@pytest.mark.parametrize("other", [F.eigenvalue(1), F.quadratic_form([3, 2, 1]), F.precision()])
+def test_a_trace_of_functionals_says_how_to_get_another(other):
+    with pytest.raises(ValueError, match="Sample again with it among functionals="):
+        bc.summary(fit(table(), functionals=WANTED), other)
+
+
+def test_from_draws_takes_either_matrix_in_any_labelled_order():
+    data = table()
+    trace = fit(data)
+    precision, mu = trace["posterior"]["precision"], trace["posterior"]["mu"]
+    shuffled = precision.sel(feature=list("cab"), feature_bis=list("bca"))
+    for given in (
+        {"precision": precision.values},
+        {"precision": shuffled.transpose("feature", "feature_bis", ...), "mean": mu},
+        {"covariance": np.linalg.inv(precision.values)},
+    ):
+        rows = bc.summary(bc.from_draws(data, **given), WANTED)
+        pd.testing.assert_frame_equal(rows, bc.summary(trace, WANTED))
+    known = bc.from_draws(data, precision.values[0], mean=1)
+    centre = bc.summary(known, F.covariance(0, 0))["bvm_center"].item()
+    assert centre == pytest.approx(((data.a - 1) ** 2).mean())
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({}, "either precision"),
+        ({"precision": np.eye(3)}, "must have shape"),
+        ({"covariance": -np.eye(3)[None]}, "positive definite"),
+        ({"precision": np.tri(3)[None] + 2 * np.eye(3)}, "symmetric"),
+    ],
+)
+def test_from_draws_refuses_what_is_not_draws(given, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        bc.from_draws(table(), **given)
+
+
+def test_a_trace_without_its_record_or_columns_gets_a_clear_message():
+    trace = fit(table())
+    with pytest.raises(ValueError, match="from_draws"):
+        bc.derive(xr.DataTree.from_dict({"posterior": trace["posterior"].dataset}), F.log_det())
+    with pytest.raises(TypeError, match="DataTree"):
+        bc.derive(az.extract(trace), F.log_det())
+    with pytest.raises(ValueError, match="selected or reordered"):
+        bc.derive(trace.sel(feature=list("ab"), feature_bis=list("ab")), F.log_det())
