@@ -1,0 +1,1 @@
+"""scikit-learn classifiers. They import PyMC only when asked for a model."""

@@ -1,0 +1,103 @@
+"""From training rows and a conjugate prior to a posterior, and back to a model's arguments."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayescov.classifiers.conjugate import Hyperparameters, Posterior
+from bayescov.classifiers.subspace import Subspace
+from bayescov.classifiers.training import Training
+from bayescov.classifiers.tuning import tune, tuning_unit
+from bayescov.data.labels import Labels
+from bayescov.data.moments import Moments
+from bayescov.data.sample import Layout, Sample
+from bayescov.models.means import read_means
+from bayescov.models.priors.base import WEAK_COUNT, Prior
+from bayescov.models.priors.jeffreys import Jeffreys
+from bayescov.models.priors.normal_wishart import NormalWishart
+from bayescov.models.priors.wishart import Wishart, best_strength, read_scale
+from bayescov.numerics import Array, linalg
+
+
+@dataclass(frozen=True, eq=False)
+class ConjugateFit:
+    """A posterior in a subspace of the columns that vary. It keeps statistics, not rows."""
+
+    columns: Labels
+    varies: NDArray[np.bool_]
+    space: Subspace
+    sample: Sample
+    prior: Hyperparameters
+    posterior: Posterior
+
+    def project(self, rows: Array) -> tuple[Array, Array]:
+        return self.space.project(rows if self.varies.all() else rows[:, self.varies])
+
+    def moments(self) -> dict[int | str, Moments]:
+        columns = Labels.of(self.columns.where(self.varies))
+        parts = (self.space.lift_moments(part, columns) for part in self.sample.moments)
+        return dict(zip(self.sample.layout.classes or (), parts, strict=True))
+
+    def model_prior(self) -> Prior:
+        prior = self.prior
+        if not prior.count:
+            return Jeffreys()
+        diagonal = prior.strength * self.space.unit**2
+        if (rest := prior.beyond_ridge(prior.scatter(self.sample))).any():
+            scale = linalg.invert(np.diag(diagonal) + self.space.lift_matrix(rest))
+        else:
+            scale = 1 / diagonal
+        return NormalWishart(prior.b, scale, self.space.lift_points(prior.loc), prior.count)
+
+
+def fit_conjugate(data: Training, layout: Layout, prior: Prior | None) -> ConjugateFit:
+    varies = data.varying_columns()
+    data, p = data.without_constants(), int(varies.sum())
+    loc, inverse_scale = _read_given(prior, layout, varies)
+    if prior is None:
+        space = Subspace.spanning(data, tuning_unit(data), loc)
+    elif inverse_scale is not None and inverse_scale.ndim == 2:
+        space = Subspace(data.centre, data.spread)
+    else:
+        unit = data.spread if inverse_scale is None else np.sqrt(inverse_scale)
+        space = Subspace.spanning(data, unit, loc)
+    data = space.reduce(data)
+    sample = data.summarise(layout)
+
+    if prior is None:
+        resolved = tune(sample, data, p)
+    elif isinstance(prior, Wishart):
+        centres = space.project(loc)[0] if len(loc) else sample.means
+        count = getattr(prior, "count", None) or WEAK_COUNT
+        resolved = Hyperparameters(prior.b, centres, count, strength=1)
+        if inverse_scale is None:
+            resolved = replace(resolved, strength=_strength_by_evidence(sample, p, prior.b))
+        elif inverse_scale.ndim == 2:
+            resolved = replace(resolved, strength=0, dense=inverse_scale / linalg.outer(space.unit))
+    else:
+        prior.resolve(sample.scatter)  # refuses an improper posterior
+        resolved = Hyperparameters(1 - p, sample.means)
+    posterior = Posterior.of(sample, resolved, p)
+    return ConjugateFit(layout.columns, varies, space, sample, resolved, posterior)
+
+
+def _read_given(
+    prior: Prior | None, layout: Layout, varies: NDArray[np.bool_]
+) -> tuple[Array, Array | None]:
+    """A prior's ``loc`` (no rows if it has none) and inverse ``scale``, on the varying columns."""
+    loc = np.empty((0, len(varies)))
+    if isinstance(prior, NormalWishart) and prior.loc is not None:
+        loc = read_means(prior.loc, layout, "loc")
+    if not isinstance(prior, Wishart) or prior.scale is None:
+        return loc[:, varies], None
+    scale = read_scale(prior.scale, layout.columns)
+    # The prior's marginal on some columns has the same b and a block of the inverse scale.
+    inverse = 1 / scale[varies] if scale.ndim == 1 else linalg.invert(scale)[np.ix_(varies, varies)]
+    return loc[:, varies], inverse
+
+
+def _strength_by_evidence(sample: Sample, p: int, b: float) -> float:
+    data = sample.scatter
+    spectra = np.pad(np.linalg.eigvalsh(data.matrices), [(0, 0), (p - data.p, 0)])
+    return best_strength(spectra, data.dof, b)

@@ -1,0 +1,74 @@
+"""Labelled rows as a classifier learns from them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayescov.data.labels import Labels
+from bayescov.data.moments import Moments
+from bayescov.data.sample import Layout, Sample
+from bayescov.numerics import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Rows in order of class, each as its class's mean plus a residual. Every class has a row."""
+
+    codes: Indices
+    counts: Array
+    means: Array
+    residuals: Array
+
+    @classmethod
+    def of(cls, rows: Array, codes: Indices) -> Self:
+        counts = np.bincount(codes)
+        order = np.concatenate([np.flatnonzero(codes == k) for k in range(len(counts))])
+        residuals, means = np.take(rows, order, axis=0), np.empty((len(counts), rows.shape[1]))
+        for k, part in enumerate(_by_class(residuals, counts)):
+            # Shifting by a row first leaves exact zeros where the class has no spread.
+            means[k] = part[0]
+            part -= means[k]
+            offset = np.ones(len(part)) @ part / len(part)
+            part -= offset
+            means[k] += offset
+        return cls(codes[order], counts.astype(np.float64), means, residuals)
+
+    @cached_property
+    def centre(self) -> Array:
+        return self.counts @ self.means / len(self.codes)
+
+    @cached_property
+    def spread(self) -> Array:
+        """Each column's standard deviation within classes; zero only if the column is constant."""
+        within = np.sqrt(np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self.codes))
+        rounding = 2 * np.finfo(float).eps * abs(self.means).max(axis=0)
+        # A column that varies only between classes has no other scale.
+        spread = np.where(within > rounding, within, (self.means - self.means[0]).std(axis=0))
+        return np.where(spread > rounding, spread, 0)
+
+    def varying_columns(self) -> NDArray[np.bool_]:
+        if not self.spread.any():
+            raise ValueError("Every column is constant, so nothing tells the classes apart.")
+        return self.spread > 0
+
+    def without_constants(self) -> Self:
+        varies = self.varying_columns()
+        if varies.all():
+            return self
+        return type(self)(self.codes, self.counts, self.means[:, varies], self.residuals[:, varies])
+
+    def summarise(self, layout: Layout) -> Sample:
+        """Each class's statistics, with the columns numbered afresh."""
+        columns = Labels.of(range(self.means.shape[1]))
+        moments = tuple(
+            Moments(len(part), mean, part.T @ part, columns)
+            for mean, part in zip(self.means, _by_class(self.residuals, self.counts), strict=True)
+        )
+        return Sample(replace(layout, columns=columns), moments)
+
+
+def _by_class(rows: Array, counts: Array | Indices) -> list[Array]:
+    return np.split(rows, np.cumsum(counts[:-1], dtype=np.intp))
