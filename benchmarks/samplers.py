@@ -61,9 +61,13 @@ def nuts():
 def scipy():
     for p, draws in ((10, 4000), (47, 4000), (100, 4000), (300, 1000)):
         X = ar_rows(1000, p)
-        fast, _ = timed(lambda: ours(paper_model(X), draws=draws // 4))
-        slow, _ = timed(lambda: plain_scipy(X, draws))
-        print(f"p = {p}, {draws} draws: {fast:.3f} s against {slow:.3f}: {slow / fast:.1f} times")
+        whole, _ = timed(lambda: ours(paper_model(X), draws=draws // 4), 5)
+        only, _ = timed(lambda: ours(paper_model(X), draws=draws // 4, functionals=WANTED), 5)
+        peer, _ = timed(lambda: plain_scipy(X, draws), 5)
+        print(
+            f"p = {p}, {draws} draws: {whole:.3f} s against {peer:.3f}: {peer / whole:.1f} times; "
+            f"with functionals=, {peer / only:.1f} times"
+        )
 
 
 def gaussian():

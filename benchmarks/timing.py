@@ -16,7 +16,7 @@ def ar_rows(n, p, seed=0):
 
 
 def timed(job, repeats=3, warm_up=True):
-    """The median seconds of a job, and its last result. A first, untimed run fills caches."""
+    """The least seconds of a job, and its last result. A first, untimed run fills caches."""
     if warm_up:
         job()
     seconds = []
@@ -25,7 +25,7 @@ def timed(job, repeats=3, warm_up=True):
         start = time.perf_counter()
         result = job()
         seconds.append(time.perf_counter() - start)
-    return float(np.median(seconds)), result
+    return min(seconds), result
 
 
 def least_ess(*draws):

@@ -43,9 +43,13 @@ class Cone(Transform):
 
     def __init__(self, root: Array, step: Array, inverted: Mask | None = None) -> None:
         self.root, self.p = root, root.shape[-1]
-        self.rows, self.cols = np.tril_indices(self.p)
-        self.on_diagonal = np.flatnonzero(self.rows == self.cols)
-        self.step = np.broadcast_to(step, root.shape)[..., self.rows, self.cols]
+        rows, cols = np.tril_indices(self.p)
+        places = np.zeros((self.p, self.p), dtype=int)
+        places[rows, cols] = np.arange(len(rows))
+        # As tensors, since PyTensor inspects a NumPy index element by element.
+        self.rows, self.cols, self.places = map(pt.constant, (rows, cols, places))
+        self.on_diagonal = np.diag(places).copy()
+        self.step = np.broadcast_to(step, root.shape)[..., rows, cols]
         self.inverted = np.zeros(self.p, dtype=bool) if inverted is None else inverted
 
     def _flip(self, triangle: TensorVariable) -> TensorVariable:
@@ -58,9 +62,7 @@ class Cone(Transform):
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         packed = value * self.step
-        places = np.zeros((self.p, self.p), dtype=int)
-        places[self.rows, self.cols] = np.arange(len(self.rows))
-        below = packed[..., places] * np.tri(self.p, k=-1)
+        below = packed[..., self.places] * np.tri(self.p, k=-1)
         diagonal = pt.exp(packed[..., self.on_diagonal])[..., None] * np.eye(self.p)
         half = self.root @ self._flip(below + diagonal)
         return half @ half.mT

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -68,9 +68,9 @@ class WishartLaw(IndependentLaw):
 
 def bartlett(rng: np.random.Generator, dof: float, p: int, size: int) -> Array:
     """Lower Cholesky factors of ``size`` draws from W(I, dof)."""
-    factor = np.zeros((size, p * p))
-    below = _below_diagonal(p)
-    factor[:, below] = rng.standard_normal((size, len(below)))
+    normals = rng.standard_normal((size, p * (p - 1) // 2 + 1))
+    normals[:, 0] = 0
+    factor = normals.take(_triangle_places(p), axis=1)
     factor[:, :: p + 1] = np.sqrt(rng.chisquare(dof - np.arange(p), (size, p)))
     return factor.reshape(size, p, p)
 
@@ -80,6 +80,8 @@ def scatter_root(rng: np.random.Generator, dof: int, p: int, size: int) -> Array
     return bartlett(rng, dof, p, size) if dof >= p else rng.standard_normal((size, p, dof))
 
 
-@cache
-def _below_diagonal(p: int) -> Indices:
-    return np.flatnonzero(np.tri(p, k=-1, dtype=bool))
+@lru_cache(maxsize=4)
+def _triangle_places(p: int) -> Indices:
+    """1, 2, ... below the diagonal of a flattened matrix, and 0 elsewhere."""
+    below = np.tri(p, k=-1, dtype=bool).ravel()
+    return below.cumsum() * below

@@ -1,9 +1,10 @@
 """Linear algebra that gives the same digits whatever the units of the columns."""
 
-import numpy as np
-from scipy import linalg
+from math import prod
 
-from bayescov.numerics import Array, Mask
+import numpy as np
+
+from bayescov.numerics import Array, Mask, lapack
 
 RANK_TOLERANCE = 1e-11  # on the correlation scale, relative to the largest eigenvalue
 
@@ -42,17 +43,36 @@ def is_definite(matrix: Array) -> bool:
 
 def solve_lower(factor: Array, right: Array, transpose: bool = False) -> Array:
     """``factor⁻¹ @ right``, or ``factor⁻ᵀ @ right``, for lower-triangular factors."""
-    # A unit diagonal keeps SciPy's condition estimate from reacting to mere units.
-    scale = diagonal(factor)[..., None]
-    unit = factor / scale
-    if transpose:
-        return linalg.solve(unit.mT, right, assume_a="upper triangular", check_finite=False) / scale
-    return linalg.solve(unit, right / scale, assume_a="lower triangular", check_finite=False)
+    batch = np.broadcast_shapes(factor.shape[:-2], right.shape[:-2])
+    (p, k), count = right.shape[-2:], prod(batch)
+    if not (count and k) or _is_many_small(count, p):
+        solution = np.array(np.broadcast_to(right, (*batch, p, k)), dtype=float)
+        # Reversed, an upper-triangular system is a lower-triangular one.
+        lower = factor.mT[..., ::-1, ::-1] if transpose else factor
+        rows = solution[..., ::-1, :] if transpose else solution
+        for i in range(p):
+            rows[..., i, :] -= np.einsum("...j,...jk->...k", lower[..., i, :i], rows[..., :i, :])
+            rows[..., i, :] /= lower[..., i, i, None]
+        return solution
+    factors = np.ascontiguousarray(np.broadcast_to(factor, (*batch, p, p)), dtype=float)
+    solution = np.array(np.broadcast_to(right.mT, (*batch, k, p)), dtype=float, order="C")
+    flags = ("U", "N" if transpose else "T", "N")
+    lapack.for_each("dtrtrs", count, *flags, p, k, factors, p, solution, p)
+    return solution.mT
 
 
 def invert_lower(factor: Array) -> Array:
-    scale = diagonal(factor)[..., None]
-    return linalg.inv(factor / scale, assume_a="lower triangular", check_finite=False) / scale.mT
+    p, count = factor.shape[-1], prod(factor.shape[:-2])
+    if _is_many_small(count, p):
+        return solve_lower(factor, np.eye(p))
+    inverse = np.array(factor, dtype=float, order="C")
+    lapack.for_each("dtrtri", count, "U", "N", p, inverse, p)
+    return inverse
+
+
+def _is_many_small(count: int, p: int) -> bool:
+    """Whether a loop over rows beats a loop over matrices."""
+    return count > 8 * p and p < 24
 
 
 def inverse_factor(matrix: Array) -> Array:

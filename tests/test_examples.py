@@ -1,0 +1,35 @@
+"""Everything that a user is shown runs for real."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+
+
+def run(script, folder):
+    return subprocess.run(
+        [sys.executable, script], cwd=folder, check=True, capture_output=True, encoding="utf-8"
+    )
+
+
+def test_quickstart_prints_a_summary_and_saves_the_overlay(tmp_path):
+    printed = run(ROOT / "examples/quickstart.py", tmp_path).stdout
+    assert re.search(r"^log_det .* departs$", printed, re.MULTILINE)
+    assert (tmp_path / "overlay.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_notebook_runs_and_draws(path, tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND", raising=False)
+    notebook = nbformat.read(path, as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells), "strip the outputs"
+    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
