@@ -26,6 +26,14 @@ def truncated_gaussian(rng, bound=3):
             return omega
 
 
+def truncated_covariance(rng):
+    return np.linalg.inv(truncated_gaussian(rng))
+
+
+def no_edges(rng):
+    return np.diag(rng.chisquare(3, 2) / np.diag(np.linalg.inv(ar(2))))
+
+
 def known(rng, omega):
     return np.zeros(2)
 
@@ -39,6 +47,13 @@ def conjugate(rng, omega):
 
 
 CASES = {
+    "g-wishart": (bc.GWishart(bandwidth=0, scale=ar(2)), 0, no_edges, known),
+    "gaussian on covariance": (
+        bc.TruncatedGaussian(3, on="covariance"),
+        0,
+        truncated_covariance,
+        known,
+    ),
     "wishart": (bc.Wishart(2.5, ar(2)), 0, wishart, known),
     "wishart, normal mean": (bc.Wishart(2.5, ar(2)), bc.NormalMean(0, 3), wishart, independent),
     "normal-wishart": (bc.NormalWishart(2.5, ar(2), 1, 2), None, wishart, conjugate),
@@ -56,7 +71,7 @@ def quantities(omega, mu, X):
     offsets = X - mu[..., None, :]
     log_det = np.linalg.slogdet(omega)[1]
     likelihood = len(X) * log_det - (offsets @ omega * offsets).sum(axis=(-2, -1))
-    return np.array([omega[..., 0, 0], omega[..., 0, 1], log_det, likelihood, mu[..., 0]])
+    return np.array([omega[..., 0, 0], omega.sum(axis=(-2, -1)), log_det, likelihood, mu[..., 0]])
 
 
 @pytest.mark.slow
@@ -68,7 +83,7 @@ def test_ranks_are_uniform(case):
     rng, ranks = np.random.default_rng(0), []
     for _ in range(REPLICATES):
         mu = draw_mean(rng, omega := draw_precision(rng))
-        X = simulate(8, np.linalg.inv(omega), rng, mu)
+        X = simulate(12, np.linalg.inv(omega), rng, mu)
         posterior = fit(X, prior, mean, rng, draws=DRAWS * THIN, chains=1)["posterior"]
         posterior = posterior.isel(chain=0, draw=slice(None, None, THIN))
         means = posterior["mu"].values if "mu" in posterior else np.zeros((DRAWS, 2))

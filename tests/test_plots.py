@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import ar, fit, table
+from support import ar, class_table, fit, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -74,3 +74,24 @@ def test_users_text_stays_text(tmp_path):
     assert "&lt;b&gt;x" in titles
     assert "$" not in titles
     assert "<b>" not in bc.summary(trace, F.correlation())._repr_html_()
+
+
+def test_matrix_shows_means_and_marks_pairs_that_exclude_zero(trace):
+    rows = bc.summary(trace, F.partial_correlation(), ci_prob=0.95)
+    axes = bc.plot_matrix(trace, F.partial_correlation(), ci_prob=0.95).viz["plot"]
+    axes = axes["partial_correlation"].item()
+    np.testing.assert_allclose(axes.images[0].get_array()[np.triu_indices(3, 1)], rows["mean"])
+    marked = {tuple(point) for point in axes.collections[0].get_offsets().round().tolist()}
+    assert list(rows["eti95_lb"] > 0) == [True, False, True]
+    assert marked == {(0, 1), (1, 0), (1, 2), (2, 1)}
+    with pytest.raises(ValueError, match="needs all pairs"):
+        bc.plot_matrix(trace, F.correlation(0, 1))
+
+
+@pytest.mark.parametrize("backend", ["matplotlib", "plotly"])
+def test_matrix_has_a_panel_a_class(backend):
+    trace = bc.sample(bc.qda_model(*class_table()), random_seed=1)
+    panels = bc.plot_matrix(trace, F.covariance(), backend=backend).viz["plot"]
+    assert list(panels.data_vars) == ["covariance[u]", "covariance[v]"]
+    gap = bc.plot_matrix(trace, F.difference(F.correlation(), "u", "v"), backend=backend)
+    assert len(gap.viz["plot"].data_vars) == 1

@@ -1,17 +1,29 @@
 """One table of priors, each facing the same checks in every model."""
 
+from pathlib import Path
+
 import arviz as az
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from support import assert_same_posterior, class_table, plain_nuts, short_chains, table
+from support import ar, assert_same_posterior, class_table, plain_nuts, short_chains, table
 
 import bayescov as bc
 from bayescov import functionals as F
 
-DENSE = np.array([[2.0, 0.6, -0.3], [0.6, 1.0, 0.2], [-0.3, 0.2, 0.5]])
+DENSE = ar(4, -0.4) * np.outer([1.4, 1, 0.7, 1], [1.4, 1, 0.7, 1])
+CYCLE = [("a", "b"), ("b", "c"), ("c", "d"), ("d", "a")]
+
+
+def documented_prior():
+    """The user's own prior that the manual shows."""
+    manual = (Path(__file__).parents[1] / "docs/priors.md").read_text(encoding="utf-8")
+    scope = {"__name__": __name__}
+    exec(manual.split("## Your own prior")[1].split("```python")[1].split("```")[0], scope)
+    return scope["LearnedScale"]()
+
 
 # name: (prior, the sampler that it should get, whether it adapts to the data's units)
 PRIORS = {
@@ -21,6 +33,12 @@ PRIORS = {
     "normal-wishart": (bc.NormalWishart(loc=0.3, count=5), "wishart", False),
     "gaussian": (bc.TruncatedGaussian(), "wishart-proposal", True),
     "gaussian-paper": (bc.TruncatedGaussian(bound=10), "wishart-proposal", False),
+    "gaussian-covariance": (bc.TruncatedGaussian(on="covariance"), "wishart-proposal", True),
+    "band": (bc.GWishart(bandwidth=1), "g-wishart", True),
+    "star": (bc.GWishart(graph=[(0, 1), (0, 2), (0, 3)], b=2.5, scale=DENSE), "g-wishart", False),
+    "cycle": (bc.GWishart(graph=CYCLE), "g-wishart-gibbs", True),
+    "lkj": (bc.LKJ(), "nuts", True),
+    "own": (documented_prior(), "nuts", False),
 }
 BUILDERS = {
     "covariance": lambda prior, X, y: bc.covariance_model(X, prior),
@@ -40,7 +58,7 @@ def priors(keep=lambda row: True):
 
 
 def build(name, kind, scale=1.0, shift=0.0):
-    X, y = class_table()
+    X, y = class_table(p=4)
     return BUILDERS[kind](PRIORS[name][0], X * scale + shift, y)
 
 
@@ -52,7 +70,7 @@ def test_draws_are_labelled_symmetric_and_positive_definite(name, kind):
     assert trace.attrs["sampler"] == PRIORS[name][1]
     group = ("group",) if kind == "qda" else ()
     assert precision.dims == ("chain", "draw", *group, "feature", "feature_bis")
-    assert precision["feature"].values.tolist() == ["a", "b", "c"]
+    assert precision["feature"].values.tolist() == list("abcd")
     np.testing.assert_allclose(precision.values, precision.values.mT, atol=1e-14)
     assert np.linalg.eigvalsh(precision.values).min() > 0
     assert np.isfinite(bc.summary(trace, [F.log_det(), F.correlation()])["ks"]).all()
@@ -61,7 +79,7 @@ def test_draws_are_labelled_symmetric_and_positive_definite(name, kind):
 @pytest.mark.parametrize("kind", BUILDERS)
 @pytest.mark.parametrize("name", priors(lambda row: row[2]))
 def test_units_and_origin_change_only_the_units_of_the_answer(name, kind):
-    scale, shift = np.array([1e-9, 1.0, 1e6]), np.array([0.0, 1e6, -3e7])
+    scale, shift = np.array([1e-9, 1.0, 1e6, 3]), np.array([0.0, 1e6, -3e7, 1])
     before, after = (
         bc.sample(build(name, kind, *change), random_seed=1, progressbar=False)
         for change in [(), (scale, shift)]
@@ -79,7 +97,7 @@ def test_units_and_origin_change_only_the_units_of_the_answer(name, kind):
 
 
 @pytest.mark.parametrize("kind", ["covariance", "qda"])
-@pytest.mark.parametrize("name", PRIORS)
+@pytest.mark.parametrize("name", [name for name in PRIORS if name != "own"])
 def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
     model, rng = build(name, kind), np.random.default_rng(0)
     start = pm.initial_point.make_initial_point_expression(
@@ -94,7 +112,7 @@ def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
         flat = pt.vector()
         free = flat.reshape(origin.shape)
         value = transform.backward(free)
-        entries = value[..., *np.tril_indices(3)] if variable.name == "precision" else value
+        entries = value[..., *np.tril_indices(4)] if variable.name == "precision" else value
         weights = pt.vector()
         row = pytensor.function(
             [flat, weights], pt.grad(entries.ravel() @ weights, flat), mode="FAST_COMPILE"
@@ -145,14 +163,14 @@ def test_sampler_agrees_with_nuts_and_pymc_accepts_both_traces(name, kind):
 @pytest.mark.parametrize("name", priors())
 def test_one_column_and_moments_work(name):
     prior = PRIORS[name][0]
-    data = table()
+    data = table(p=4)
     rows, moments = (
         bc.sample(bc.covariance_model(given, prior), 50, random_seed=1, progressbar=False)
         for given in (data, bc.Moments.from_data(data))
     )
     assert rows["posterior"].equals(moments["posterior"])
     assert bc.summary(rows, F.entropy()).equals(bc.summary(moments, F.entropy()))
-    if PRIORS[name][2]:
+    if PRIORS[name][2] and name != "cycle":
         single = bc.sample(bc.covariance_model(data["a"], prior), random_seed=1, progressbar=False)
         row = bc.summary(single, F.covariance("a", "a")).iloc[0]
         assert abs(row["mean"] - data["a"].var()) < row["sd"]

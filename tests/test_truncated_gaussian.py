@@ -18,7 +18,7 @@ from bayescov.numerics.convergence import ess_and_r_hat
 from bayescov.numerics.log_gas import confined_gaussian
 
 
-def quadrature(X, bound, nodes=90):
+def quadrature(X, bound, on="precision", nodes=90):
     """Posterior mean and variance of Ω for p = 1 or 2, over eigenvalues and a rotation."""
     (n, p), scatter = X.shape, X.T @ X
     low, high = 1 / (2 * bound), min(2 * bound, 10)
@@ -34,7 +34,9 @@ def quadrature(X, bound, nodes=90):
         omega = (large - small)[..., None, None] * axis[..., :, None] * axis[..., None, :]
         omega = (omega + small[..., None, None] * np.eye(2)).reshape(-1, 2, 2)
         mass = ((large - small) * (large - low) * np.outer(weight, weight)[..., None]).ravel()
-    log = n * np.linalg.slogdet(omega)[1] - (omega * (scatter + omega)).sum(axis=(1, 2))
+    log = -(omega**2).sum(axis=(1, 2))
+    omega = omega if on == "precision" else np.linalg.inv(omega)
+    log += n * np.linalg.slogdet(omega)[1] - (omega * scatter).sum(axis=(1, 2))
     mass = mass * np.exp((log - log.max()) / 2)
     mean = np.average(omega, axis=0, weights=mass)
     return mean, np.average((omega - mean) ** 2, axis=0, weights=mass)
@@ -57,6 +59,20 @@ def test_posterior_matches_quadrature(p, bound, variance, method, sampler):
     trace = fit(X, bc.TruncatedGaussian(bound=bound), mean=0, draws=5000, method=method)
     assert trace.attrs["sampler"] == sampler
     assert_moments(trace["posterior"]["precision"], *quadrature(X, bound))
+
+
+@pressed_bound
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(
+    ("bound", "method"),
+    [(4, "auto"), (1.2, "auto"), pytest.param(0.9, "nuts", marks=pytest.mark.slow)],
+)
+def test_prior_on_the_covariance_matches_quadrature(p, bound, method):
+    X = simulate(30, 1.3 * ar(p))
+    prior = bc.TruncatedGaussian(bound=bound, on="covariance")
+    trace = fit(X, prior, mean=0, draws=5000, method=method)
+    assert (trace.attrs["sampler"] == "nuts") == (method == "nuts")
+    assert_moments(trace["posterior"]["precision"], *quadrature(X, bound, "covariance"))
 
 
 @pytest.mark.parametrize("n", [200, pytest.param(20_000, marks=pytest.mark.slow)])

@@ -9,6 +9,8 @@ import xarray as xr
 
 from bayescov.data.sample import Layout, Sample
 from bayescov.numerics import Array
+from bayescov.numerics.graph import Graph
+from bayescov.numerics.graph_fit import estimate_on_graph
 from bayescov.numerics.matrices import Matrices
 
 
@@ -28,11 +30,14 @@ class Gaussians:
         )
 
     @classmethod
-    def estimate(cls, sample: Sample) -> Self:
+    def estimate(cls, sample: Sample, graph: Graph | None = None) -> Self:
         """The maximum likelihood estimate."""
         covariances = sample.scatter.matrices / sample.group_rows[:, None, None]
         means = sample.means if sample.known_mean is None and sample.has_means else None
-        matrices = [Matrices.estimate(covariance) for covariance in covariances]
+        matrices = [
+            estimate_on_graph(graph, one) if graph else Matrices.estimate(one)
+            for one in covariances
+        ]
         return cls(sample.layout, matrices, fixed_means(sample.layout, sample.known_mean, means))
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from bayescov.data.sample import Sample
+from bayescov.numerics.graph import Graph
 
 FORMAT_VERSION = 1
 RECORD_DIM = "bayescov"  # its one label is the JSON, since PyMC's traces keep no attributes
@@ -14,12 +15,11 @@ RECORD_DIM = "bayescov"  # its one label is the JSON, since PyMC's traces keep n
 
 @dataclass(frozen=True)
 class Box:
-    """Limits on the eigenvalues of a matrix, after its columns are divided by ``units``."""
+    """Limits on the precision's eigenvalues, once the data's columns are divided by ``units``."""
 
     low: float
     high: float
     units: list[float]
-    on: Literal["covariance", "precision"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +35,7 @@ class Record:
     mean: dict[str, Any] = field(default_factory=dict)
     family: Literal["conjugate", "gaussian"] | None = None  # the paper's two kinds of prior
     box: Box | None = None
+    edges: list[list[int]] | None = None  # the precision's graph, by column position
 
     @classmethod
     def of(cls, sample: Sample, label: str, **facts: Any) -> Self:
@@ -42,6 +43,10 @@ class Record:
         classes = list(layout.classes) if layout.classes else None
         known_mean = None if known is None else known.tolist()
         return cls(label, list(layout.columns), classes, layout.pooled, known_mean, **facts)
+
+    @property
+    def graph(self) -> Graph | None:
+        return None if self.edges is None else Graph.from_edges(len(self.columns), self.edges)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT_VERSION} | vars(self), default=_plain)

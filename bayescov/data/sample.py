@@ -92,6 +92,10 @@ class Scatter:
         return len(self.variances)
 
     @property
+    def standardised(self) -> Array:
+        return self.matrices / outer(np.sqrt(self.variances))
+
+    @property
     def dims(self) -> tuple[str, ...]:
         """The dimensions that the ``precision`` variable must have."""
         return self.layout.precision_dims

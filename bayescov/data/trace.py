@@ -22,7 +22,9 @@ def data_variables(sample: Sample) -> dict[str, tuple[tuple[str, ...], Any]]:
     variables: dict[str, tuple[tuple[str, ...], Any]] = {"record": ((RECORD_DIM,), np.zeros(1))}
     if sample.rows is not None:
         variables["x"] = ("row", "feature"), sample.rows
-        return variables | ({"y": (("row",), sample.codes)} if layout.classes else {})
+        if sample.codes is not None:
+            variables["y"] = ("row",), sample.codes.astype(np.int32)  # as PyMC holds integers
+        return variables
     statistics = {
         "n": (layout.class_dims, sample.counts),
         "scatter": ((*layout.mean_dims, "feature_bis"), sample.centred_scatters),

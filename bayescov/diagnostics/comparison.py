@@ -40,7 +40,10 @@ class Comparison:
         wanted = name_all(functionals, layout)
         true = None if truth is None else read_truth(truth, layout, sample.known_mean)
         derived = derive(idata, wanted)
-        kept, approximation = derived[digest.GROUP].to_dataset(), Approximation(sample, true)
+        kept, approximation = (
+            derived[digest.GROUP].to_dataset(),
+            Approximation(sample, record.graph, true),
+        )
         independent = bool(idata.attrs.get("independent_draws"))
         fit = Fit(record, independent, count_divergences(idata), bool(kept["bound_pressed"]))
 

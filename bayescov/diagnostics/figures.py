@@ -4,11 +4,25 @@ import html
 import textwrap
 from typing import Any
 
+import xarray as xr
+from arviz_plots import PlotCollection, visuals
+
 
 def figure_options(inches: tuple[float, float], backend: str) -> dict[str, Any]:
     if backend == "matplotlib":
         return {"figsize": inches, "figsize_units": "inches", "layout": "constrained"}
     return {"figsize": [round(100 * side) for side in inches], "figsize_units": "dots"}
+
+
+def add_titles(collection: PlotCollection, titles: dict[str, str]) -> xr.Dataset:
+    """Title each variable's panel; return a dataset with one item a panel, for other labels."""
+    texts = xr.Dataset({name: plain(title, collection.backend) for name, title in titles.items()})
+
+    def title(text: xr.DataArray, target: Any) -> Any:
+        return visuals.labelled_title(text, target, text=text.item())
+
+    collection.map(title, data=texts, ignore_aes="all")
+    return texts
 
 
 def plain(text: object, backend: str, width: int = 36) -> str:

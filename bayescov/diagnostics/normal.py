@@ -7,20 +7,14 @@ import numpy as np
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.sample import Sample
+from bayescov.diagnostics.information import Information, information_at
 from bayescov.functionals.base import Functional
-from bayescov.functionals.gradient import Gradient, Linearization
+from bayescov.functionals.gradient import Linearization
 from bayescov.numerics import Array
-from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.graph import Graph
 
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
 TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
-
-
-def unit_variance(gradient: Gradient, at: Matrices) -> Array:
-    """n times the variance of each scalar: 2 tr(ΦMΦM), with M the matrix that Φ refers to."""
-    product = gradient.core @ gradient.gram(at.get(gradient.of))
-    square, trace = np.einsum("mij,mji->m", product, product), np.einsum("mii->m", product)
-    return 2 * (square + 2 * gradient.log_det * trace + gradient.log_det**2 * at.p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +33,12 @@ class Approximation:
     """The normal approximations that one sample gives, with variances at the truth if known."""
 
     sample: Sample
+    graph: Graph | None = None
     truth: Gaussians | None = None
 
     @cached_property
     def estimate(self) -> Gaussians:
-        return Gaussians.estimate(self.sample)
+        return Gaussians.estimate(self.sample, self.graph)
 
     @cached_property
     def point(self) -> Gaussians:
@@ -52,6 +47,10 @@ class Approximation:
             return self.estimate
         known = not np.isnan(self.truth.means).any()
         return self.truth if known else replace(self.truth, means=self.estimate.means)
+
+    @cached_property
+    def information(self) -> list[Information]:
+        return [information_at(matrix, self.graph) for matrix in self.point.matrices]
 
     def normal(self, functional: Functional) -> Normal:
         center = functional.value(self.estimate)
@@ -69,10 +68,10 @@ class Approximation:
         sample, variance, gap = self.sample, np.zeros(part.size), np.inf
         for group, gradient in part.matrices.items():
             matrix = self.point.matrices[group]
-            if gradient is None or (gradient.of == "precision" and matrix.rank < matrix.p):
+            if gradient is None or matrix.rank < (1 if gradient.of == "covariance" else matrix.p):
                 variance += np.nan
                 continue
-            variance += unit_variance(gradient, matrix) / sample.group_rows[group]
+            variance += self.information[group].variance(gradient) / sample.group_rows[group]
             gap = min(gap, gradient.gap)
         for k, slope in part.means.items() if sample.known_mean is None else ():
             covariance = self.point.matrices[sample.layout.group_of(k)].covariance

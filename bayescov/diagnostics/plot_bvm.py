@@ -11,7 +11,7 @@ from arviz_plots import PlotCollection, visuals
 
 from bayescov.diagnostics.comparison import Comparison
 from bayescov.diagnostics.curves import NOTHING, VIEWS, View
-from bayescov.diagnostics.figures import figure_options, plain
+from bayescov.diagnostics.figures import add_titles, figure_options, plain
 from bayescov.functionals.derive import Wanted, variable_name
 from bayescov.numerics import Array, ArrayLike
 
@@ -151,14 +151,8 @@ def _draw(
         | {"col_wrap": across, "figure_kwargs": figure | options.get("figure_kwargs", {})},
     )
     collection.map(visuals.line_xy, "curves")
-    titles = xr.Dataset({name: plain(title, backend) for name, title in panels.items()})
-    plain_map = {"data": titles, "ignore_aes": "all"}
-    collection.map(
-        lambda text, target: visuals.labelled_title(text, target, text=text.item()),
-        "title",
-        **plain_map,
-    )
-    collection.map(visuals.labelled_y, "ylabel", text=view.ylabel, **plain_map)
-    collection.map(visuals.labelled_x, "xlabel", text=view.xlabel, **plain_map)
+    labelled = {"data": add_titles(collection, panels), "ignore_aes": "all"}
+    collection.map(visuals.labelled_y, "ylabel", text=view.ylabel, **labelled)
+    collection.map(visuals.labelled_x, "xlabel", text=view.xlabel, **labelled)
     collection.add_legend("curve", title="")
     return collection

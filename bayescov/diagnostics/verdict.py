@@ -68,7 +68,7 @@ class Case:
         return verdicts, reasons
 
     def _fixed(self, i: int) -> str:
-        return "fixed by the model, so there is nothing to approximate"
+        return "fixed by the graph or by definition, so there is nothing to approximate"
 
     def _unconverged(self, i: int) -> str:
         if self.fit.divergences:
@@ -87,6 +87,8 @@ class Case:
     def _singular(self, i: int) -> str:
         n, p = self.normal.rows[i], self.fit.p
         cause = f"n = {n:.0f} is too few rows for p = {p}" if n <= p else "columns are dependent"
+        if self.fit.record.edges is not None:
+            return "the graph has no estimate: a clique has dependent columns, or too few rows"
         return f"the sample covariance is singular ({cause}), and this needs its inverse"
 
     def _flat(self, i: int) -> str:
@@ -119,7 +121,9 @@ class Case:
         return f"prior's pull: {self.fit.record.label} moves this by {pull:+.1f} sd"
 
     def _dimension(self, n: float) -> str:
-        family = self.fit.record.family
+        family, edges = self.fit.record.family, self.fit.record.edges
+        if edges is not None:
+            return f"dimension: {self.fit.p + len(edges)} free entries for n = {n:.0f}"
         needs = self.regime.gaussian if family == "gaussian" else self.regime.conjugate
         prior = "the Gaussian prior" if family == "gaussian" else "a conjugate prior"
         return (

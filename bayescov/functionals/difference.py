@@ -44,4 +44,6 @@ class difference(Functional):
     def linearize(self, at: Gaussians) -> list[Linearization]:
         a, b = self.groups(at.layout)
         first, second = (self.functional.gradient_in(at, group) for group in (a, b))
-        return [Linearization(self.size(at.layout), {a: first, b: second and -second})]
+        return [
+            Linearization(self.size(at.layout), {a: first, b: None if second is None else -second})
+        ]

@@ -12,21 +12,17 @@ from bayescov.data.sample import Layout
 from bayescov.data.trace import labelled
 from bayescov.numerics import Array
 from bayescov.numerics.linalg import outer
-from bayescov.numerics.matrices import Matrices
 
 GROUP = "digest"
 SPECTRUM_EVERY = 16  # draws; eigenvalues cost more than the draws do
 PRESSED_WITHIN = 2.4  # posterior deviations; a normal that has lost 1% to a limit is this near it
 
 
-def clearances(matrices: Matrices, box: Box, first: int = 0) -> Array:
-    """(some draws, 2) log distances of the extreme eigenvalues from the low and high limits."""
-    some = Matrices(precision=matrices.precision[-first % SPECTRUM_EVERY :: SPECTRUM_EVERY])
-    if not some.shape[0]:
-        return np.empty((0, 2))
-    scale = outer(np.array(box.units)) ** (1 if box.on == "precision" else -1)
-    spectrum = np.linalg.eigvalsh(some.get(box.on) * scale)
-    return np.log(np.column_stack([spectrum[:, 0] / box.low, box.high / spectrum[:, -1]]))
+def clearances(precision: Array, box: Box, first: int = 0) -> Array:
+    """Log distances of some draws' extreme eigenvalues from the low and the high limit."""
+    some = precision[-first % SPECTRUM_EVERY :: SPECTRUM_EVERY]
+    spectrum = np.linalg.eigvalsh(some * outer(np.array(box.units)))
+    return np.log(np.stack([spectrum[..., 0] / box.low, box.high / spectrum[..., -1]], axis=-1))
 
 
 def is_pressed(clearance: Array) -> bool:
@@ -50,7 +46,8 @@ class Digest:
         """Of a block that starts at draw number ``first``."""
         precision = np.array([group.precision.sum(axis=0) for group in block.matrices])
         gaps = [
-            clearances(group, box, first) if box else np.empty((0, 2)) for group in block.matrices
+            clearances(group.precision, box, first) if box else np.empty((0, 2))
+            for group in block.matrices
         ]
         return cls(len(block.means), precision, block.means.sum(axis=0), np.stack(gaps, axis=1))
 

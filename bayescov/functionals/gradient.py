@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayescov.numerics import Array
-from bayescov.numerics.matrices import Side
+from bayescov.numerics.matrices import Matrices, Side
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,22 @@ class Gradient:
         if self.directions.ndim == 2:
             return matrix[self.directions[:, :, None], self.directions[:, None, :]]
         return self.project(matrix) @ self.directions.mT
+
+    def in_precision(self, at: Matrices) -> "Gradient":
+        """The same gradients with respect to Ω, with their directions written out."""
+        if self.of == "precision":
+            return replace(self, directions=self.project(np.eye(at.p)))
+        return replace(-self, of="precision", directions=self.project(at.covariance))
+
+    @property
+    def rank(self) -> int:
+        return self.core.shape[-1]
+
+    def __len__(self) -> int:
+        return len(self.core)
+
+    def __getitem__(self, part: slice) -> Self:
+        return replace(self, directions=self.directions[part], core=self.core[part])
 
     def __neg__(self) -> Self:
         return replace(self, core=-self.core, log_det=-self.log_det)

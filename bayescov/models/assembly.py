@@ -22,9 +22,10 @@ def assemble(problem: Problem) -> pm.Model:
     coords = layout.coords | {RECORD_DIM: [problem.record.to_json()]}
     with pm.Model(coords=coords, model=None) as model:
         given = {name: _add_data(name, *held) for name, held in data_variables(sample).items()}
-        precision = problem.prior.add_precision(data)
+        problem.prior.add_precision(data)
         if model.named_vars_to_dims.get("precision") != data.dims:
             raise ValueError(f"A prior must add a variable 'precision' with dims={data.dims}.")
+        precision = model["precision"]
         factor = pt.linalg.cholesky(precision)
         mean = problem.mean.add_mean(sample, factor, problem.prior.guess(data))
         _add_likelihood(sample, given, mean, precision, factor)

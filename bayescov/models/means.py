@@ -31,6 +31,10 @@ class MeanPrior(ABC):
     def log_weights(self, sample: Sample, group: int) -> tuple[LogWeight, ...]:
         return ()
 
+    def log_evidence(self, sample: Sample) -> float | None:
+        """The constant that `scatter` leaves out of the likelihood, if it is one."""
+        return None
+
     def far_mode(self, sample: Sample, guess: Guess) -> Array | None:
         """Where the means lie, if the posterior has a mode that `scatter` knows nothing of."""
         return None
@@ -51,6 +55,9 @@ class KnownMean(MeanPrior):
     loc: Array | None
     free = False
 
+    def log_evidence(self, sample: Sample) -> float:
+        return 0.0
+
     def scatter(self, sample: Sample) -> Scatter:
         return sample.scatter
 
@@ -70,6 +77,10 @@ class ConjugateMean(MeanPrior):
             return sample.scatter
         n = sample.counts
         return sample.scatter_about(self.loc, n * self.count / (n + self.count))
+
+    def log_evidence(self, sample: Sample) -> float | None:
+        p = self.loc.shape[-1]
+        return -p * np.log1p(sample.counts / self.count).sum() / 2 if self.count else None
 
     def _centres(self, sample: Sample) -> Array:
         share = self.count / (sample.counts + self.count)

@@ -1,7 +1,7 @@
 """Data and resolved priors: all that determines a posterior, with no PyMC in it."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -47,7 +47,8 @@ class Problem:
 
     @property
     def record(self) -> Record:
-        prior, mean = _hyperparameters(self.prior), _hyperparameters(self.mean)
+        prior = self.prior.hyperparameters() | {"name": type(self.prior).__name__}
+        mean = vars(self.mean) | {"name": type(self.mean).__name__}
         return Record.of(self.sample, self.label, prior=prior, mean=mean, **self.prior.facts())
 
     def targets(self) -> list[Target] | None:
@@ -82,8 +83,3 @@ def _default_prior(sample: Sample) -> Prior:
     data = sample.scatter
     enough = data.dof.min() > data.p + 3 and linalg.rank(data.matrices) == data.p
     return Jeffreys() if enough else Wishart()
-
-
-def _hyperparameters(prior: object) -> dict[str, Any]:
-    given = {key: value for key, value in vars(prior).items() if value is not None}
-    return given | {"name": type(prior).__name__}

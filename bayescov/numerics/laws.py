@@ -7,9 +7,10 @@ from functools import cached_property, lru_cache
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import multigammaln
 
 from bayescov.numerics import Array, Indices
-from bayescov.numerics.linalg import inverse_factor
+from bayescov.numerics.linalg import inverse_factor, log_det
 from bayescov.numerics.matrices import Matrices
 
 type LogWeight = Callable[[Matrices], Array]
@@ -24,6 +25,10 @@ class Law(ABC):
     @abstractmethod
     def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
         """Successive blocks of one chain."""
+
+    def tuned(self, rng: np.random.Generator) -> "Law | None":
+        """This law, set up to mix well; None if it cannot be."""
+        return self
 
 
 class IndependentLaw(Law):
@@ -64,6 +69,13 @@ class WishartLaw(IndependentLaw):
 
     def draw(self, rng: np.random.Generator, size: int) -> Matrices:
         return Matrices(factor=self.root @ bartlett(rng, self.dof, len(self.root), size))
+
+
+def wishart_log_normalizer(inverse_scale: Array, delta: float) -> Array:
+    """log ∫ det(Ω)^((δ-2)/2) exp(-tr(inverse_scale Ω)/2) dΩ."""
+    p = inverse_scale.shape[-1]
+    half_dof = (delta + p - 1) / 2
+    return multigammaln(half_dof, p) - half_dof * log_det(np.linalg.cholesky(inverse_scale / 2))
 
 
 def bartlett(rng: np.random.Generator, dof: float, p: int, size: int) -> Array:

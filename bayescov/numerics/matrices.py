@@ -61,12 +61,21 @@ class Matrices:
     def spectrum(self) -> tuple[Array, Array]:
         """Descending eigenvalues of a single covariance, and its eigenvectors as columns."""
         if self.rank < self.p:
-            values, vectors = np.linalg.eigh(self.covariance)
+            values, vectors = np.linalg.eigh(self.get("covariance"))
             return values[::-1] * (np.arange(self.p) < self.rank), vectors[:, ::-1]
         values, vectors = graded_spectrum(self.factor, vectors=True)
         return 1 / values, vectors
 
+    def write_precision(self, out: Array) -> None:
+        """Form the precision in place, which spares a large trace one copy of each draw."""
+        if "precision" in vars(self):
+            out[:] = self.precision
+        else:
+            np.matmul(self.factor, self.factor.mT, out=out)
+
     def get(self, of: Side) -> Array:
+        if not self.rank:
+            raise SingularError
         return self.covariance if of == "covariance" else self.precision
 
     def form(self, of: Side, directions: Array) -> Array:

@@ -11,7 +11,6 @@ from bayescov.data.trace import count_divergences, read_record
 from bayescov.functionals import digest
 from bayescov.numerics.convergence import ess_and_r_hat, mixes_poorly
 from bayescov.numerics.linalg import diagonal
-from bayescov.numerics.matrices import Matrices
 
 WATCHED_SERIES = 100  # of each variable, evenly spread
 
@@ -58,17 +57,15 @@ def _bound(trace: xr.DataTree) -> str | None:
         return None
     if has_matrices(trace):
         precision = np.asarray(trace["posterior/precision"])
-        groups = precision.reshape(
-            precision.shape[0] * precision.shape[1], -1, *precision.shape[-2:]
+        pressed = digest.is_pressed(
+            digest.clearances(precision.reshape(-1, *precision.shape[2:]), box)
         )
-        gaps = [digest.clearances(Matrices(precision=one), box) for one in groups.swapaxes(0, 1)]
-        pressed = digest.is_pressed(np.stack(gaps, axis=1))
     else:
         pressed = bool(trace[digest.GROUP]["bound_pressed"])
     if not pressed:
         return None
     return (
-        f"The data press against the prior's bound, which holds the eigenvalues of the {box.on} "
+        f"The data press against the prior's bound, which holds the eigenvalues of the precision "
         f"between {box.low:.3g} and {box.high:.3g}. Raise bound=, standardise the columns, or "
         "leave out bound= and sigma= to adapt the prior to the data."
     )

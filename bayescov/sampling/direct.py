@@ -91,7 +91,7 @@ class MatrixStore:
 
     def put(self, rows: slice, block: Gaussians) -> None:
         for group, matrices in enumerate(block.matrices):
-            np.matmul(matrices.factor, matrices.factor.mT, out=self.precision[rows, group])
+            matrices.write_precision(self.precision[rows, group])
         self.means[rows] = block.means
 
     def posterior(self, chains: int) -> xr.Dataset:

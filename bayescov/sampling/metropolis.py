@@ -18,7 +18,7 @@ def exact_law(target: Target, p: int, rng: np.random.Generator) -> Law | None:
     """A sampler for the target, or None if a pilot shows that NUTS would mix better."""
     proposal, weights = target.law, target.log_weights
     if not weights:
-        return proposal
+        return proposal.tuned(rng)
     if not isinstance(proposal, IndependentLaw):
         return None
     sizes = [part.stop - part.start for part in blocks(PILOT_DRAWS, p * p)]
@@ -42,17 +42,17 @@ class Metropolis(Law):
     name = "wishart-proposal"
 
     def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
-        state, level = self.proposal.draw(rng, 1).factor, -np.inf
+        state, level = self.proposal.draw(rng, 1).precision, -np.inf
         while level == -np.inf:  # warm up, until inside the support
             state, level = self._advance(rng, state, level, 10)
         for size in sizes:
             state, level = self._advance(rng, state, level, size)
-            yield Matrices(factor=state)
+            yield Matrices(precision=state)
 
     def _advance(
         self, rng: np.random.Generator, past: Array, level: float, size: int
     ) -> tuple[Array, float]:
-        """The next ``size`` kept factors after those of ``past``, and the last one's log weight."""
+        """The next ``size`` kept draws after those of ``past``, and the last one's log weight."""
         proposals = self.proposal.draw(rng, size * self.thin)
         logs = _total(self.log_weights, proposals)
         hurdles = logs + rng.exponential(size=len(logs))
@@ -62,7 +62,7 @@ class Metropolis(Law):
                 current, level = step, log
             visited.append(current)
         kept = visited[self.thin - 1 :: self.thin]
-        return np.concatenate([past[-1:], proposals.factor])[kept], level
+        return np.concatenate([past[-1:], proposals.precision])[kept], level
 
 
 def _total(log_weights: tuple[LogWeight, ...], draws: Matrices) -> Array:

@@ -9,8 +9,9 @@ from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
+from bayescov.models.distributions.normal import covariance_of, half_log_det
 from bayescov.numerics import Array
-from bayescov.numerics.linalg import outer
+from bayescov.numerics.linalg import invert, outer
 
 
 class ConfinedGaussianRV(RandomVariable):
@@ -50,9 +51,34 @@ class ConfinedGaussian(Continuous):
 
     def logp(value, units: Any, sigma: Any, low: Any, high: Any) -> TensorVariable:
         scaled = value * units[..., :, None] * units[..., None, :]
-        # The transform keeps samplers inside; this makes the density right for any argument.
-        fixed, identity = disconnected_grad(scaled), pt.eye(value.shape[-1])
-        above = pt.linalg.cholesky(fixed - low[..., None, None] * identity)
-        below = pt.linalg.cholesky(high[..., None, None] * identity - fixed)
-        outside = pt.isnan((above + below).sum(axis=(-2, -1)))
-        return pt.switch(outside, -np.inf, -(scaled**2).sum(axis=(-2, -1)) / (2 * sigma**2))
+        return _confined(-(scaled**2).sum(axis=(-2, -1)) / (2 * sigma**2), scaled, low, high)
+
+
+class InverseConfinedGaussianRV(ConfinedGaussianRV):
+    name = "inverse_confined_gaussian"
+    _print_name = ("InverseTruncatedGaussian", r"\operatorname{InverseTruncatedGaussian}")
+
+    @classmethod
+    def rng_fn(cls, rng: np.random.Generator, units: Array, *others: Any) -> Array:  # type: ignore[override]
+        return invert(super().rng_fn(rng, 1 / units, *others))
+
+
+class InverseConfinedGaussian(ConfinedGaussian):
+    """The precision whose covariance is that; ``low * high`` must be 1."""
+
+    rv_op = InverseConfinedGaussianRV()
+
+    def logp(value, units: Any, sigma: Any, low: Any, high: Any) -> TensorVariable:
+        scaled = value * units[..., :, None] * units[..., None, :]
+        factor = pt.linalg.cholesky(scaled)
+        jacobian = -2 * (value.shape[-1] + 1) * half_log_det(factor)
+        square = (covariance_of(factor) ** 2).sum(axis=(-2, -1))
+        return _confined(jacobian - square / (2 * sigma**2), scaled, low, high)
+
+
+def _confined(logp: TensorVariable, matrix: TensorVariable, low: Any, high: Any) -> TensorVariable:
+    """The transform keeps samplers inside; this makes the density right for any argument."""
+    fixed, identity = disconnected_grad(matrix), pt.eye(matrix.shape[-1])
+    above = pt.linalg.cholesky(fixed - low[..., None, None] * identity)
+    below = pt.linalg.cholesky(high[..., None, None] * identity - fixed)
+    return pt.switch(pt.isnan((above + below).sum(axis=(-2, -1))), -np.inf, logp)

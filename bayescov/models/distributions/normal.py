@@ -23,6 +23,12 @@ def half_log_det(factor: TensorVariable) -> TensorVariable:
     return pt.log(pt.diagonal(factor, axis1=-2, axis2=-1)).sum(axis=-1)
 
 
+def covariance_of(factor: TensorVariable) -> TensorVariable:
+    """The inverse of ``factor @ factor.mT``."""
+    inverse = pt.linalg.solve_triangular(factor, pt.eye(factor.shape[-1]), lower=True, b_ndim=2)
+    return inverse.mT @ inverse
+
+
 class FactorNormalRV(SymbolicRandomVariable):
     name = "factor_normal"
     extended_signature = "[rng],[size],(p),(p,p)->[rng],(p)"

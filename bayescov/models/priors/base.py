@@ -30,6 +30,10 @@ class Prior(ABC):
         """This prior times det(Ω)^(dof/2) exp(-tr(Ω scatter)/2), if NUTS is not needed for it."""
         return None
 
+    def log_evidence(self, scatter: Array, dof: float) -> float | None:
+        """The log of that product's integral, if it has a closed form."""
+        return None
+
     def guess(self, data: Scatter) -> Array:
         """A typical posterior precision for each group, where NUTS starts and takes its scales."""
         return (data.dof[:, None, None] + 1) * invert(data.matrices + np.diag(data.variances))
@@ -38,12 +42,16 @@ class Prior(ABC):
         """The prior on the means, given the user's choice."""
         return given or ConjugateMean(sample.means, WEAK_COUNT)
 
+    def hyperparameters(self) -> dict[str, Any]:
+        """What a trace stores, and `describe` prints, of this resolved prior."""
+        return {key: value for key, value in vars(self).items() if value is not None}
+
     def facts(self) -> dict[str, Any]:
         """Fields of the trace's ``Record`` that this resolved prior sets."""
         return {}
 
     def __repr__(self) -> str:
-        given = {key: value for key, value in vars(self).items() if value is not None}
+        given = Prior.hyperparameters(self)
         shown = (
             f"{key}={value!r}" if isinstance(value, Real | str) else f"{key}=…"
             for key, value in given.items()

@@ -13,7 +13,7 @@ from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import Target, WishartLaw
-from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.matrices import Matrices, Side
 
 SLACK = 100  # how far beyond the posterior's typical eigenvalues the default bound lies
 
@@ -31,17 +31,22 @@ class TruncatedGaussian(Prior):
         Λ, above 1/2. ``TruncatedGaussian(bound=Λ)`` is Gao and Zhou's (2.6).
     sigma : float, optional
         σ; 1 if only ``bound`` is given.
+    on : "precision" or "covariance"
+        Which matrix has that density; ``"covariance"`` is the paper's section 5.4.
     units : (p,) array, optional
         What to divide the columns by before the prior applies.
     """
 
     bound: float | None = None
     sigma: float | None = None
+    on: Side = "precision"
     units: ArrayLike = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         require_above(0.5, bound=self.bound)
         require_above(0, sigma=self.sigma)
+        if self.on not in ("precision", "covariance"):
+            raise ValueError(f"on must be 'precision' or 'covariance', not {self.on!r}.")
 
     def resolve(self, data: Scatter) -> Self:
         adaptive = self.bound is None and self.sigma is None
@@ -49,15 +54,17 @@ class TruncatedGaussian(Prior):
         units = data.layout.columns.vector(default if self.units is None else self.units, "units")
         require_above(0, units=units.min())
         prior = replace(self, units=units, sigma=self._sigma)
+        if self.bound is not None:
+            return prior
+        plain = Jeffreys() if linalg.is_definite(data.matrices) else Wishart().resolve(data)
+        spectra = np.linalg.eigvalsh(plain.guess(data) * linalg.outer(units))
         if adaptive:
-            plain = Jeffreys() if linalg.is_definite(data.matrices) else Wishart().resolve(data)
-            typical = plain.guess(data) * linalg.outer(units)
-            prior = replace(prior, sigma=float(np.linalg.norm(typical, axis=(1, 2)).max()))
-        if self.bound is None:
-            modes = np.array([mode for mode, _ in map(prior._mode, data.matrices, data.dof)])
-            crowding = 1 + (data.p / max(data.dof.min(), 1)) ** 2  # spreads the small eigenvalues
-            prior = replace(prior, bound=float(SLACK * max(modes.max(), crowding / modes.min())))
-        return prior
+            own = spectra if self.on == "precision" else 1 / spectra
+            prior = replace(prior, sigma=float(np.linalg.norm(own, axis=-1).max()))
+        modes = np.array([mode for mode, _ in map(prior._mode, data.matrices, data.dof)])
+        modes = np.append(modes[modes < np.inf], spectra)
+        crowding = 1 + (data.p / max(data.dof.min(), 1)) ** 2  # spreads the small eigenvalues
+        return replace(prior, bound=float(SLACK * max(modes.max(), crowding / modes.min())))
 
     @property
     def _sigma(self) -> float:
@@ -66,28 +73,43 @@ class TruncatedGaussian(Prior):
     @property
     def box(self) -> Box:
         assert self.bound is not None
-        return Box(1 / (2 * self.bound), 2 * self.bound, self.units.tolist(), "precision")
+        return Box(1 / (2 * self.bound), 2 * self.bound, self.units.tolist())
+
+    def _wishart_dof(self, dof: float, p: int) -> float:
+        """Of the precision's posterior, if the prior were flat."""
+        return dof + (p + 1) * (1 if self.on == "precision" else -1)
 
     def _mode(self, scatter: Array, dof: float) -> tuple[Array, Array]:
-        """Eigenvalues (descending) and eigenvectors of the untruncated posterior's centre."""
+        """Descending eigenvalues, and eigenvectors, of the untruncated posterior's centre Ω."""
         spectrum, vectors = np.linalg.eigh(scatter / linalg.outer(self.units))
-        spectrum, total = np.maximum(spectrum, 0), dof + len(scatter) + 1
-        root = np.hypot(spectrum, np.sqrt(8 * total) / self._sigma)
-        return 2 * total / (spectrum + root), vectors
+        spectrum = np.where(spectrum > 1e-15 * spectrum[-1], spectrum, 0)
+        total, sigma = max(self._wishart_dof(dof, len(scatter)), dof / 2, 1), self._sigma
+        if self.on == "precision":  # the root of ω (s + 2ω/σ²) = total
+            return 2 * total / (spectrum + np.hypot(spectrum, np.sqrt(8 * total) / sigma)), vectors
+        unit = sigma * np.sqrt(total / 6)  # and of total / ω + 2 / (ω³σ²) = s
+        with np.errstate(divide="ignore"):
+            return 0.5 / (unit * np.sinh(np.arcsinh(1.5 * spectrum / (total * unit)) / 3)), vectors
 
-    def posterior(self, scatter: Array, dof: float) -> Target:
+    def posterior(self, scatter: Array, dof: float) -> Target | None:
         """A Wishart that absorbs the prior's slope at the centre, times the rest of the prior."""
-        mode, vectors = self._mode(scatter, dof)
-        centre = linalg.symmetrize(vectors * mode @ vectors.T)
-        slope = 2 * centre * linalg.outer(self.units / self._sigma)
-        law = WishartLaw(scatter + slope, dof + len(scatter) + 1)
-        return Target(law, (partial(self._log_weight, centre),))
+        (mode, vectors), total = self._mode(scatter, dof), self._wishart_dof(dof, len(scatter))
+        if total < max(len(scatter), dof / 2) or np.isinf(mode[0]):
+            return None
+        slope = (mode if self.on == "precision" else -(mode**-3)) / self._sigma**2
+        slope = linalg.symmetrize(vectors * slope @ vectors.T)
+        law = WishartLaw(scatter + 2 * slope * linalg.outer(self.units), total)
+        return Target(law, (partial(self._log_weight, slope),))
 
-    def _log_weight(self, centre: Array, draws: Matrices) -> Array:
-        scaled = draws.precision * linalg.outer(self.units)
-        offset = (scaled - centre) / self._sigma
-        inside = linalg.has_spectrum_in(scaled, self.box.low, self.box.high)
-        return np.where(inside, -np.einsum("...ij,...ij->...", offset, offset) / 2, -np.inf)
+    def _log_weight(self, slope: Array, draws: Matrices) -> Array:
+        units = linalg.outer(self.units)
+        precision = draws.precision * units
+        own = precision if self.on == "precision" else draws.covariance / units
+        log = np.tensordot(precision, slope) - np.einsum("...ij,...ij->...", own, own) / (
+            2 * self._sigma**2
+        )
+        return np.where(
+            linalg.has_spectrum_in(precision, self.box.low, self.box.high), log, -np.inf
+        )
 
     def _centres(self, data: Scatter) -> tuple[Array, Array]:
         """Each group's centre, moved to about one posterior deviation inside the bounds."""
@@ -103,13 +125,14 @@ class TruncatedGaussian(Prior):
 
     def add_precision(self, data: Scatter) -> Any:
         from bayescov.models.anchors import add_anchored
-        from bayescov.models.distributions.confined import ConfinedGaussian
+        from bayescov.models.distributions.confined import ConfinedGaussian, InverseConfinedGaussian
         from bayescov.models.transforms import SpectralBox
 
         box, drop = self.box, data.layout.by_group
         values, vectors = self._centres(data)
         transform = SpectralBox(box, drop(values), drop(vectors), drop(data.dof))
-        prior = ConfinedGaussian.dist(self.units, self._sigma, box.low, box.high)
+        law = ConfinedGaussian if self.on == "precision" else InverseConfinedGaussian
+        prior = law.dist(self.units, self._sigma, box.low, box.high)
         return add_anchored("precision", prior, drop(self.guess(data)), transform, data.dims)
 
     def facts(self) -> dict[str, Any]:

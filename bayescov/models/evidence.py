@@ -1,0 +1,26 @@
+"""The marginal likelihood, where it has a closed form."""
+
+import numpy as np
+import pymc as pm
+
+from bayescov.models.assembly import original_problem
+
+
+def log_evidence(model: pm.Model) -> float:
+    """The log density of the rows, with all parameters integrated out.
+
+    It exists in closed form under `Wishart`, `NormalWishart` and a decomposable `GWishart`, with
+    known or conjugate means. Use it to choose a bandwidth, or between graphs or LDA and QDA.
+    """
+    instead = "Compare the models with az.loo, after pm.compute_log_likelihood."
+    if (problem := original_problem(model)) is None:
+        raise ValueError(f"The evidence needs a bayescov model as it was built. {instead}")
+    sample, data = problem.sample, problem.mean.scatter(problem.sample)
+    terms = [*map(problem.prior.log_evidence, data.matrices, data.dof)]
+    terms.append(problem.mean.log_evidence(sample))
+    if None in terms:
+        raise ValueError(
+            f"{problem.label} with this prior on the means has no evidence in closed form: that "
+            f"needs a proper conjugate prior, and any graph must be decomposable. {instead}"
+        )
+    return float(sum(filter(None, terms)) - data.dof.sum() * data.p * np.log(2 * np.pi) / 2)

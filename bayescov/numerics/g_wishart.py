@@ -1,0 +1,121 @@
+"""The G-Wishart law: det(Ω)^((δ-2)/2) exp(-tr(DΩ)/2) on matrices with a graph's zeros."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayescov.numerics import Array, linalg
+from bayescov.numerics.graph import Graph, blocks_of
+from bayescov.numerics.graph_fit import column_roots, fit_graph, from_root
+from bayescov.numerics.laws import IndependentLaw, Law, bartlett, wishart_log_normalizer
+from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.threads import blocks
+
+WARM_UP, PILOT_DRAWS = 50, 200  # in kept draws
+GREATEST_AUTOCORRELATION, MOST_SWEEPS = 0.5, 1000
+
+
+def g_wishart(graph: Graph, inverse_scale: Array, delta: float) -> Law:
+    return (DecomposableLaw if graph.decomposable else CliqueGibbs)(graph, inverse_scale, delta)
+
+
+def log_normalizer(graph: Graph, inverse_scale: Array, delta: float) -> float:
+    """The log of the density's integral, for a decomposable graph."""
+    return sum(
+        weights @ wishart_log_normalizer(blocks_of(inverse_scale, sets), delta)
+        for sets, weights in graph.regions
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class DecomposableLaw(IndependentLaw):
+    """In a perfect order the columns of the Cholesky factor are independent and sparse."""
+
+    graph: Graph
+    inverse_scale: Array
+    delta: float
+    name = "g-wishart"
+
+    @cached_property
+    def roots(self) -> list[Array]:
+        return [column_roots(self.inverse_scale, families) for families in self.graph.family_stacks]
+
+    def columns(self, rng: np.random.Generator, size: int) -> list[Array]:
+        """The factor's non-zeros, as (families, members, size) for each size of family."""
+        drawn = []
+        for roots in self.roots:
+            count, members, _ = roots.shape
+            white = np.empty((count, members, size))
+            white[:, 0] = np.sqrt(rng.chisquare(self.delta + members - 1, (count, size)))
+            white[:, 1:] = rng.standard_normal((count, members - 1, size))
+            drawn.append(roots @ white)
+        return drawn
+
+    def draw(self, rng: np.random.Generator, size: int) -> Matrices:
+        root = np.zeros((size, self.graph.p, self.graph.p))
+        for families, values in zip(self.graph.family_stacks, self.columns(rng, size), strict=True):
+            root[:, families, families[:, :1]] = np.moveaxis(values, -1, 0)
+        return from_root(self.graph, root)
+
+
+@dataclass(frozen=True, eq=False)
+class CliqueGibbs(Law):
+    """Block Gibbs: given the rest, the inverse of Σ's block on a clique is an ordinary Wishart."""
+
+    graph: Graph
+    inverse_scale: Array
+    delta: float
+    sweeps: int = 1  # between kept draws
+    name = "g-wishart-gibbs"
+
+    @cached_property
+    def start(self) -> Array:
+        return fit_graph(self.graph, self.inverse_scale / self.delta).precision
+
+    def tuned(self, rng: np.random.Generator) -> Self | None:
+        """With enough sweeps between draws for the slowest entry, or None if that is too many."""
+        pilot = [part.stop - part.start for part in blocks(PILOT_DRAWS, self.graph.p**2)]
+        entries = np.concatenate(
+            [
+                np.hstack(
+                    [side[:, *self.graph.free] for side in (block.precision, block.covariance)]
+                )
+                for block in self.chain(rng, pilot)
+            ]
+        )
+        entries -= entries.mean(axis=0)
+        slowest = ((entries[1:] * entries[:-1]).sum(axis=0) / (entries**2).sum(axis=0)).max()
+        if slowest < GREATEST_AUTOCORRELATION:
+            return self
+        sweeps = self.sweeps * int(np.clip(np.ceil(np.log(0.35) / np.log(slowest)), 2, 10))
+        return replace(self, sweeps=sweeps).tuned(rng) if sweeps <= MOST_SWEEPS else None
+
+    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
+        state = self._advance(rng, self.start, WARM_UP)[-1]
+        for size in sizes:
+            draws = self._advance(rng, state, size)
+            state = draws[-1]
+            yield Matrices(precision=draws)
+
+    @cached_property
+    def _roots(self) -> list[Array]:
+        return [column_roots(self.inverse_scale, cliques) for cliques in self.graph.cliques]
+
+    def _advance(self, rng: np.random.Generator, state: Array, size: int) -> Array:
+        from bayescov.numerics.clique_sweeps import sweep
+
+        stacks, state = self.graph.cliques, state.copy()
+        sizes = np.concatenate([np.full(len(cliques), cliques.shape[1]) for cliques in stacks])
+        members = np.concatenate([cliques.ravel() for cliques in stacks])
+        draws = np.empty((size, *state.shape))
+        for part in blocks(size, self.sweeps * (sizes**2).sum()):
+            count, wisharts = (part.stop - part.start) * self.sweeps, []
+            for roots in self._roots:
+                cliques, k, _ = roots.shape
+                white = bartlett(rng, self.delta + k - 1, k, count * cliques)
+                wisharts.append((roots @ white.reshape(count, cliques, k, k)).reshape(count, -1))
+            sweep(state, linalg.invert(state), members, sizes, np.hstack(wisharts), draws[part])
+        return draws
