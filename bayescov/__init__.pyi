@@ -25,3 +25,4 @@ from .models.priors.truncated_gaussian import TruncatedGaussian as TruncatedGaus
 from .models.priors.wishart import Wishart as Wishart
 from .sampling.sample import sample as sample
 from .sampling.wrap import from_draws as from_draws
+from .studies.coverage import coverage as coverage

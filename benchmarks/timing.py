@@ -10,9 +10,12 @@ from threadpoolctl import threadpool_info
 from bayescov.numerics.convergence import ess_and_r_hat
 
 
+def ar(p, rho=0.5):
+    return rho ** abs(np.subtract.outer(np.arange(p), np.arange(p)))
+
+
 def ar_rows(n, p, seed=0):
-    covariance = 0.5 ** abs(np.subtract.outer(np.arange(p), np.arange(p)))
-    return np.random.default_rng(seed).standard_normal((n, p)) @ np.linalg.cholesky(covariance).T
+    return np.random.default_rng(seed).standard_normal((n, p)) @ np.linalg.cholesky(ar(p)).T
 
 
 def timed(job, repeats=3, warm_up=True):

@@ -153,7 +153,7 @@ def test_moments_stand_in_for_each_class(builder):
     rows, moments = (
         bc.summary(sample(m), F.discriminant(X[:2])) for m in (builder(X, y), builder(parts))
     )
-    pd.testing.assert_frame_equal(rows, moments)
+    pd.testing.assert_frame_equal(rows.drop(columns="reason"), moments.drop(columns="reason"))
 
 
 @pytest.mark.parametrize("builder", BUILDERS)

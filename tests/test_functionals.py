@@ -7,7 +7,7 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from numpy.linalg import eigvalsh, inv, slogdet
-from support import ar, fit, simulate, table
+from support import ar, assert_same_law, fit, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -29,6 +29,27 @@ def entry_variance(m):
 
 def form_variance(m, u, v):
     return (u @ m @ v) ** 2 + (u @ m @ u) * (v @ m @ v)
+
+
+def delta_method(value):
+    """For functionals that the paper leaves out: by numerical gradients."""
+
+    def variance(s):
+        root, slopes = np.linalg.cholesky(s), []
+        for step in 1e-6 * np.eye(P * P).reshape(-1, P, P):
+            step = root @ (step + step.T) @ root.T / 2
+            slopes.append((value(s + step) - value(s - step)) / 2e-6)
+        return 2 * np.square(slopes).sum(axis=0)
+
+    return value, variance
+
+
+def r_squared(s):
+    return s[0, 1:] @ np.linalg.solve(s[1:, 1:], s[0, 1:]) / s[0, 0]
+
+
+def information(s):
+    return (slogdet(s[:2, :2])[1] + slogdet(s[2:, 2:])[1] - slogdet(s)[1]) / 2
 
 
 # (functional, its value at Σ, n times its variance at Σ)
@@ -63,6 +84,15 @@ FUNCTIONALS = [
     (F.eigenvalue(1), lambda s: eigvalsh(s)[-1], lambda s: 2 * eigvalsh(s)[-1] ** 2),
     (F.eigenvalue(3), lambda s: eigvalsh(s)[-3], lambda s: 2 * eigvalsh(s)[-3] ** 2),
     (F.eigenvalue(1, "precision"), lambda s: 1 / eigvalsh(s)[0], lambda s: 2 / eigvalsh(s)[0] ** 2),
+    (F.r_squared("a"), r_squared, lambda s: 4 * r_squared(s) * (1 - r_squared(s)) ** 2),
+    (
+        F.mutual_information("a", "b"),
+        lambda s: -np.log(1 - scaled(s)[0, 1] ** 2) / 2,
+        lambda s: scaled(s)[0, 1] ** 2,
+    ),
+    (F.mutual_information(["a", "b"], (2, 3)), *delta_method(information)),
+    (F.explained_variance(2), *delta_method(lambda s: eigvalsh(s)[2:].sum() / np.trace(s))),
+    (F.min_variance_weights(), *delta_method(lambda s: inv(s).sum(0) / inv(s).sum())),
     (
         F.custom(pt.trace, "precision"),
         lambda s: np.trace(inv(s)),
@@ -89,19 +119,25 @@ def trace():
 def test_draws_match_the_plain_formula(trace, functional, value, variance):
     covariances = inv(trace["posterior"]["precision"].values)
     expected = [[value(covariance) for covariance in chain] for chain in covariances]
-    for derived in (bc.derive(trace, functional), fit(DATA, draws=30, functionals=functional)):
-        (draws,) = derived["posterior"].data_vars.values()
-        np.testing.assert_allclose(draws, expected, rtol=1e-9)
+    (draws,) = bc.derive(trace, functional)["posterior"].data_vars.values()
+    np.testing.assert_allclose(draws, expected, rtol=1e-9)
+
+
+@each_functional
+def test_sampling_only_the_functional_gives_the_same_law(functional, value, variance):
+    whole = bc.derive(fit(DATA[:12], seed=2), {"value": functional})
+    only = fit(DATA[:12], functionals={"value": functional})
+    assert_same_law(*(np.arcsinh(own["posterior"]["value"]) for own in (whole, only)))
 
 
 @each_functional
 def test_normal_is_the_papers(trace, functional, value, variance):
     rows = bc.summary(trace, functional)
     np.testing.assert_allclose(rows["bvm_center"], value(ESTIMATE))
-    np.testing.assert_allclose(N * rows["bvm_sd"] ** 2, variance(ESTIMATE))
+    np.testing.assert_allclose(N * rows["bvm_sd"] ** 2, variance(ESTIMATE), rtol=1e-6)
     rows = bc.summary(trace, functional, truth=ar(P))
     np.testing.assert_allclose(rows["bvm_center"], value(ESTIMATE))
-    np.testing.assert_allclose(N * rows["bvm_sd"] ** 2, variance(ar(P)))
+    np.testing.assert_allclose(N * rows["bvm_sd"] ** 2, variance(ar(P)), rtol=1e-6)
     np.testing.assert_allclose(rows["truth"], value(ar(P)), atol=1e-12)
 
 
@@ -187,6 +223,8 @@ def test_weights_are_aligned_by_name(trace):
         (lambda: F.quadratic_form({"z": 1}), ValueError, "no column 'z'"),
         (lambda: F.custom(np.linalg.det), TypeError, "pytensor.tensor"),
         (lambda: F.custom(lambda s: s), ValueError, "scalar or a vector"),
+        (lambda: F.explained_variance(4), ValueError, "from 1 to 3"),
+        (lambda: F.mutual_information(["a", "b"], "b"), ValueError, "overlap"),
         (lambda: F.log_det, TypeError, "Expected a functional"),
         (lambda: [], ValueError, "at least one"),
     ],

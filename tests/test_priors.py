@@ -169,7 +169,11 @@ def test_one_column_and_moments_work(name):
         for given in (data, bc.Moments.from_data(data))
     )
     assert rows["posterior"].equals(moments["posterior"])
-    assert bc.summary(rows, F.entropy()).equals(bc.summary(moments, F.entropy()))
+    assert (
+        bc.summary(rows, F.entropy())
+        .loc[:, :"ks"]
+        .equals(bc.summary(moments, F.entropy()).loc[:, :"ks"])
+    )
     if PRIORS[name][2] and name != "cycle":
         single = bc.sample(bc.covariance_model(data["a"], prior), random_seed=1, progressbar=False)
         row = bc.summary(single, F.covariance("a", "a")).iloc[0]

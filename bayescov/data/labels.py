@@ -83,6 +83,15 @@ class Labels:
     def name(self, key: Hashable) -> int | str:
         return self.names[self.index(key)]
 
+    def keys(self, given: Any) -> list[Hashable]:
+        """One name or several, as a list. A tuple is one name only if it is a column's."""
+        one = isinstance(given, str) or not isinstance(given, Iterable)
+        return [given] if one or _text(given) in self._positions else list(given)
+
+    def picks(self, keys: Iterable[Hashable]) -> Array:
+        """The (k, p) rows of the identity for some names."""
+        return np.equal.outer([*map(self.index, keys)], np.arange(len(self))).astype(np.float64)
+
     def positions(self, keys: Iterable[Hashable], what: str, complete: bool = True) -> Indices:
         """Where each of the names on a user's vector or matrix belongs."""
         try:

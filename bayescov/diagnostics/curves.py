@@ -33,9 +33,9 @@ class View(ABC):
         """A line at one value of the functional, across the (2, 2) extent of the other curves."""
         return segment((value, 0), (value, extent[1, 1]))
 
-    def span(self, lower: float, upper: float, extent: Array) -> Array:
-        """A bar along a range of the functional."""
-        return segment((lower, -0.04 * extent[1, 1]), (upper, -0.04 * extent[1, 1]))
+    def span(self, lower: float, upper: float, extent: Array, row: int) -> Array:
+        """A bar along a range of the functional, in a row of the margin."""
+        return segment((lower, -0.05 * row * extent[1, 1]), (upper, -0.05 * row * extent[1, 1]))
 
 
 class Density(View):
@@ -78,8 +78,8 @@ class Quantiles(View):
     def mark(self, value: float, extent: Array) -> Array:
         return segment((-3, value), (3, value))
 
-    def span(self, lower: float, upper: float, extent: Array) -> Array:
-        return segment((-3.25, lower), (-3.25, upper))
+    def span(self, lower: float, upper: float, extent: Array, row: int) -> Array:
+        return segment((-3 - 0.25 * row, lower), (-3 - 0.25 * row, upper))
 
 
 VIEWS: dict[str, View] = {"kde": Density(), "ecdf": Cumulative(), "qq": Quantiles()}

@@ -1,5 +1,6 @@
 """The Bernstein-von Mises normal approximation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,9 +9,10 @@ import numpy as np
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.sample import Sample
 from bayescov.diagnostics.information import Information, information_at
-from bayescov.functionals.base import Functional
+from bayescov.diagnostics.tails import Tails
+from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.gradient import Linearization
-from bayescov.numerics import Array
+from bayescov.numerics import Array, Mask
 from bayescov.numerics.graph import Graph
 
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
@@ -19,13 +21,15 @@ TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
 
 @dataclass(frozen=True, eq=False)
 class Normal:
-    """For each scalar of a functional: the approximation, and what bears on its validity."""
+    """For each scalar: the approximation, and what bears on its validity."""
 
     center: Array
     sd: Array
     rows: Array  # the fewest rows behind any matrix that it depends on
     gap: Array  # the log ratio to the nearest eigenvalue; infinite if none matters
-    tied: Array  # whether that gap is zero, or too small to tell from zero
+    tied: Mask  # whether that gap is zero, or too small to tell from zero
+    tail_inflation: Array  # the factors by which heavy tails and empty cells raise the variance
+    missing_inflation: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +56,46 @@ class Approximation:
     def information(self) -> list[Information]:
         return [information_at(matrix, self.graph) for matrix in self.point.matrices]
 
-    def normal(self, functional: Functional) -> Normal:
-        center = functional.value(self.estimate)
-        parts = [self._spread(part) for part in functional.linearize(self.point)]
-        variance, rows, gap = np.concatenate(parts, axis=1)
+    @cached_property
+    def tails(self) -> list[Tails] | None:
+        if self.sample.rows is None or self.truth:
+            return None
+        return [Tails.of(self.sample, self.estimate, g) for g in range(len(self.point.matrices))]
+
+    def at_truth(self, truth: Gaussians) -> "Approximation":
+        moved = replace(self, truth=truth)
+        vars(moved)["estimate"] = self.estimate
+        return moved
+
+    def normal(self, functionals: Sequence[Functional]) -> Normal:
+        center = values_of(functionals, self.estimate)
+        parts = [self._spread(part) for one in functionals for part in one.linearize(self.point)]
+        variance, inflated, rows, gap = np.concatenate(parts, axis=1)
         # Two equal eigenvalues give n gap² / 4 a χ² law with 2 degrees of freedom.
         tied = gap < EXACT_TIE if self.truth else rows * gap**2 / 4 < TIE_LIMIT
-        sd = np.where(
-            np.isnan(center) | (gap < EXACT_TIE), np.nan, np.sqrt(np.maximum(variance, 0))
-        )
-        return Normal(center, sd, rows, gap, tied)
+        sd = np.sqrt(np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance.clip(0)))
+        tail_inflation = np.divide(inflated, variance, out=np.ones(len(sd)), where=sd > 0)
+        return Normal(center, sd, rows, gap, tied, tail_inflation, np.ones(len(sd)))
 
     def _spread(self, part: Linearization) -> Array:
-        """Variance, rows and gap of each scalar. Independent groups and means add variance."""
-        sample, variance, gap = self.sample, np.zeros(part.size), np.inf
+        """Each scalar's variance, without and with heavy tails; then its rows and gap.
+
+        Independent groups and means add their variances.
+        """
+        sample, variances, gap = self.sample, np.zeros((2, part.size)), np.inf
         for group, gradient in part.matrices.items():
             matrix = self.point.matrices[group]
             if gradient is None or matrix.rank < (1 if gradient.of == "covariance" else matrix.p):
-                variance += np.nan
+                variances += np.nan
                 continue
-            variance += self.information[group].variance(gradient) / sample.group_rows[group]
+            unit = self.information[group].variance(gradient)
+            factor = (
+                self.tails[group].inflation(gradient, unit, bool(self.graph)) if self.tails else 1
+            )
+            variances += np.array([unit, unit * factor]) / sample.group_rows[group]
             gap = min(gap, gradient.gap)
         for k, slope in part.means.items() if sample.known_mean is None else ():
             covariance = self.point.matrices[sample.layout.group_of(k)].covariance
-            variance += (slope @ covariance * slope).sum(axis=-1) / sample.counts[k]
+            variances += (slope @ covariance * slope).sum(axis=-1) / sample.counts[k]
         rows = sample.group_rows[list(part.matrices)].min()
-        return np.array(np.broadcast_arrays(variance, rows, gap))
+        return np.array(np.broadcast_arrays(*variances, rows, gap))

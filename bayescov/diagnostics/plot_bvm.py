@@ -114,7 +114,17 @@ def _series(fits: dict[str, Comparison], shown: list[int], view: View) -> list[S
     points = np.concatenate([one.curves for one in series], axis=-1)
     extents = np.nan_to_num([np.fmin.reduce(points, -1), np.fmax.reduce(points, -1)], nan=1.0)
     extents = np.moveaxis(extents, 0, -1)
-    if "truth" in next(iter(fits.values())).table:
+    first = next(iter(fits.values()))
+    ends = [f"conf{first.percent}_lb", f"conf{first.percent}_ub"]
+    for row, (label, color, spans) in enumerate(
+        references(f"{first.percent}% confidence", ends), 1
+    ):
+        curves = [
+            view.span(span[0], span[1], extent, row)
+            for span, extent in zip(spans, extents, strict=True)
+        ]
+        series.append(Series(label, color, curves, width=4))
+    if "truth" in first.table:
         for label, color, values in references("truth", ["truth"]):
             curves = list(map(view.mark, values[:, 0], extents))
             series.append(Series(label, color, curves, "C2", 1.5))

@@ -38,11 +38,13 @@ class Posterior:
     median: Array
     lower: Array
     upper: Array
+    lower_95: Array
+    upper_95: Array
 
     @classmethod
     def of(cls, draws: Array, center: Array, sd: Array, ci_prob: float) -> Self:
         """From (chain, draw, scalars) values, and the normal to compare them with."""
-        levels = np.array([1, 1 - ci_prob, 1 + ci_prob]) / 2
+        levels = np.array([1, 1 - ci_prob, 1 + ci_prob, 0.05, 1.95]) / 2
 
         def describe(block: slice) -> Array:
             series = np.ascontiguousarray(np.moveaxis(draws[..., block], -1, 0))

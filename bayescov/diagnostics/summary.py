@@ -48,8 +48,10 @@ class Summary(pd.DataFrame):
         """Reasons follow the table, which they would make too wide for a terminal."""
         plain, notes = self._captioned(), []
         if "reason" in plain.columns and len(plain) <= 60:
-            notes = [f"{name}: {reason}" for name, reason in plain["reason"].items() if reason]
-            plain = plain.drop(columns="reason")
+            reasons = plain.pop("reason")
+            for reason, names in reasons.groupby(reasons, sort=False).groups.items():
+                who = "all" if len(names) == len(plain) > 1 else ", ".join(map(str, names))
+                notes += [f"{who}: {reason}"] if reason else []
         with _display():
             return "\n".join([repr(plain), *([""] if notes else []), *notes])
 
@@ -58,7 +60,7 @@ class Summary(pd.DataFrame):
             return self._captioned()._repr_html_()
 
     def _captioned(self) -> pd.DataFrame:
-        plain, prior = pd.DataFrame(self), self.attrs.get("prior")
+        plain, prior = pd.DataFrame(self, copy=True), self.attrs.get("prior")
         unnamed = prior and plain.columns.names == [None]
         return plain.rename_axis(columns=f"prior: {prior}") if unnamed else plain
 

@@ -6,12 +6,14 @@ QDA model.
 
 from bayescov.functionals.base import Functional
 from bayescov.functionals.custom import custom
+from bayescov.functionals.dependence import mutual_information, r_squared
 from bayescov.functionals.determinant import entropy, log_det
 from bayescov.functionals.difference import difference
 from bayescov.functionals.discriminant import discriminant
-from bayescov.functionals.eigenvalues import eigenvalue
+from bayescov.functionals.eigenvalues import eigenvalue, explained_variance
 from bayescov.functionals.entries import correlation, covariance, partial_correlation, precision
 from bayescov.functionals.forms import quadratic_form
+from bayescov.functionals.portfolio import min_variance_weights
 
 __all__ = [
     "Functional",
@@ -22,8 +24,12 @@ __all__ = [
     "discriminant",
     "eigenvalue",
     "entropy",
+    "explained_variance",
     "log_det",
+    "min_variance_weights",
+    "mutual_information",
     "partial_correlation",
     "precision",
     "quadratic_form",
+    "r_squared",
 ]

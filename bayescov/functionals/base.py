@@ -1,6 +1,7 @@
 """What a functional must state: its value and its gradient."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from math import prod
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.sample import Layout, Sample
 from bayescov.functionals.gradient import Gradient, Linearization
 from bayescov.numerics import Array
-from bayescov.numerics.matrices import Matrices, SingularError
+from bayescov.numerics.matrices import Matrices, Side, SingularError
+from bayescov.numerics.pivots import Estimate
 
 type Coords = dict[str, list[int | str]]
+type Reads = dict[Side, Array]
 
 
 class Regime(NamedTuple):
@@ -47,6 +50,14 @@ class Functional(ABC):
         """By default the paper's general condition, in which r is the gradient's rank."""
         return Regime("r·p²", "r·p³")
 
+    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array | None:
+        """Confidence limits at (scalars, q) normal scores; None leaves them to the bootstrap."""
+        return None
+
+    def reads(self, columns: Labels) -> Reads | None:
+        """The (k, p) directions along which Σ and Ω are read, if only those and det Σ are."""
+        return None
+
     def size(self, layout: Layout) -> int:
         return prod(map(len, self.coords(layout).values()))
 
@@ -64,6 +75,10 @@ class MatrixFunctional(Functional):
     def labels(self, columns: Labels) -> Coords:
         """The labelled dimension of a functional with several values."""
         return {}
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array | None:
+        """Confidence limits for one matrix, from a pivot; None if there is none."""
+        return None
 
     def width(self, columns: Labels) -> int:
         """How many values one matrix gives."""
@@ -86,12 +101,30 @@ class MatrixFunctional(Functional):
         except SingularError:
             return None
 
+    def limits_in(self, sample: Sample, at: Gaussians, group: int, z: Array) -> Array | None:
+        estimate = Estimate(at.matrices[group], sample.group_rows[group], sample.scatter.dof[group])
+        try:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                return self.limits(estimate, sample.layout.columns, z)
+        except SingularError:
+            return np.full(z.shape, np.nan)
+
+    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array | None:
+        parts = enumerate(np.split(z, len(estimate.matrices)))
+        limits = [self.limits_in(sample, estimate, group, own) for group, own in parts]
+        found = [own for own in limits if own is not None]
+        return np.concatenate(found) if found else None
+
     def value(self, at: Gaussians) -> Array:
         return np.concatenate([self.value_in(at, g) for g in range(len(at.matrices))], axis=-1)
 
     def linearize(self, at: Gaussians) -> list[Linearization]:
         width = self.width(at.layout.columns)
         return [Linearization(width, {g: self.gradient_in(at, g)}) for g in range(len(at.matrices))]
+
+
+def values_of(functionals: Iterable[Functional], at: Gaussians) -> Array:
+    return np.concatenate([functional.value(at) for functional in functionals], axis=-1)
 
 
 def check_side(of: str) -> None:

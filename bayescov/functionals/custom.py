@@ -53,14 +53,22 @@ class custom(MatrixFunctional):
 
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
         values, _, _ = self._functions(matrices.p)
-        stack = matrices.get(self.of).reshape(-1, matrices.p, matrices.p)
         with _ONE_CALLER:
-            return values(stack)
+            found = values(self._argument(matrices).reshape(-1, matrices.p, matrices.p))
+            if matrices.rank == matrices.p:
+                return found
+            nudged = values(self._argument(matrices, 1000).reshape(-1, matrices.p, matrices.p))
+        # A function that needs the missing inverse depends on the ridge that stands in for it.
+        return np.where(np.isclose(found, nudged, rtol=1e-4, atol=0), found, np.nan)
+
+    def _argument(self, matrices: Matrices, ridge: float = 1) -> Array:
+        matrix = matrices.get(self.of)
+        return matrix * (1 + ridge * 1e-11 * (matrices.rank < matrices.p) * np.eye(matrices.p))
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         _, slope, _ = self._functions(matrix.p)
         with _ONE_CALLER:
-            slopes = [slope(matrix.get(self.of), pick) for pick in np.eye(self.width(columns))]
+            slopes = [slope(self._argument(matrix), pick) for pick in np.eye(self.width(columns))]
         return Gradient.dense(self.of, symmetrize(np.array(slopes)))
 
     def _functions(self, p: int) -> tuple[Any, Any, tuple[int, ...]]:

@@ -94,9 +94,12 @@ class FunctionalStore:
         self.wanted, self.layout, self.box = wanted, layout, box
         self.values = [np.empty((draws, functional.size(layout))) for functional in wanted.values()]
 
-    def put(self, rows: slice, block: Gaussians) -> Digest:
+    def keep(self, rows: slice, block: Gaussians) -> None:
         for values, functional in zip(self.values, self.wanted.values(), strict=True):
             values[rows] = functional.value(block)
+
+    def put(self, rows: slice, block: Gaussians) -> Digest:
+        self.keep(rows, block)
         return Digest.of(block, self.box, rows.start)
 
     def groups(self, total: Digest, chains: int) -> dict[str, xr.Dataset]:

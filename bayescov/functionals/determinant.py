@@ -7,10 +7,11 @@ import numpy as np
 
 from bayescov.data.labels import Labels
 from bayescov.data.sample import Layout
-from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
+from bayescov.functionals.base import MatrixFunctional, Reads, Regime, call, check_side
 from bayescov.functionals.gradient import Gradient
-from bayescov.numerics import Array
-from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics import Array, pivots
+from bayescov.numerics.matrices import Matrices, Side, SingularError
+from bayescov.numerics.pivots import Estimate
 
 
 class Determinantal(MatrixFunctional):
@@ -27,8 +28,17 @@ class Determinantal(MatrixFunctional):
         return slope * matrices.log_det + intercept
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        if matrix.rank < matrix.p:
+            raise SingularError
         directions, core = np.zeros((1, 0), dtype=np.intp), np.zeros((1, 0, 0))
         return Gradient("covariance", directions, core, log_det=self.line(matrix.p)[0])
+
+    def reads(self, columns: Labels) -> Reads:
+        return {}
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        slope, intercept = self.line(len(columns))
+        return slope * pivots.log_det(estimate, np.sign(slope) * z) + intercept
 
 
 @dataclass(frozen=True)
@@ -55,4 +65,4 @@ class entropy(Determinantal):
         return "entropy"
 
     def line(self, p: int) -> tuple[float, float]:
-        return 1 / 2, p * np.log(2 * np.pi * np.e) / 2
+        return 1 / 2, p * (1 + np.log(2 * np.pi)) / 2

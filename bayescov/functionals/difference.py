@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from bayescov.data.gaussians import Gaussians
-from bayescov.data.sample import Layout
-from bayescov.functionals.base import Coords, Functional, MatrixFunctional, Regime, joined
+from bayescov.data.labels import Labels
+from bayescov.data.sample import Layout, Sample
+from bayescov.functionals.base import Coords, Functional, MatrixFunctional, Reads, Regime, joined
 from bayescov.functionals.gradient import Linearization
-from bayescov.numerics import Array
+from bayescov.numerics import Array, pivots
 
 
 @dataclass(frozen=True)
@@ -47,3 +50,11 @@ class difference(Functional):
         return [
             Linearization(self.size(at.layout), {a: first, b: None if second is None else -second})
         ]
+
+    def reads(self, columns: Labels) -> Reads | None:
+        return self.functional.reads(columns)
+
+    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array | None:
+        limits: Any = partial(self.functional.limits_in, sample, estimate)
+        first, second = (partial(limits, group) for group in self.groups(sample.layout))
+        return None if first(z) is None else pivots.subtract(first, second, z)

@@ -7,11 +7,11 @@ import pandas as pd
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels, listing
-from bayescov.data.sample import Layout
+from bayescov.data.sample import Layout, Sample
 from bayescov.data.table import read_rows
 from bayescov.functionals.base import Coords, Functional, Regime, call
 from bayescov.functionals.gradient import Gradient, Linearization
-from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics import Array, ArrayLike, pivots
 from bayescov.numerics.matrices import SingularError
 from bayescov.numerics.threads import blocks
 
@@ -105,3 +105,32 @@ class discriminant(Functional):
                 for k, sign in signs.items()
             }
         return [Linearization(len(rows), slopes, means)]
+
+    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array:
+        """A normal interval about the unbiased estimate, with its exact variance estimated."""
+        layout, rows = sample.layout, self.rows(sample.layout.columns)
+        p, center, variance, white = len(layout.columns), 0.0, 0.0, []
+        for k, sign in zip(self.pair(layout), (-1, 1), strict=True):
+            group = layout.group_of(k)
+            matrix, n, m = (
+                estimate.matrices[group],
+                sample.group_rows[group],
+                sample.scatter.dof[group],
+            )
+            if m <= p + 3:
+                return np.full(z.shape, np.nan)
+            white.append((rows - estimate.means[k]) @ matrix.factor * np.sqrt((m - p - 1) / n))
+            distance, noise = (
+                (white[-1] ** 2).sum(axis=1),
+                (sample.known_mean is None) / sample.counts[k],
+            )
+            center += sign * (distance - p * noise)
+            variance += 4 * noise * np.maximum(distance - p * noise / 2, p * noise / 2)
+            if not layout.pooled:
+                bias, spread, _ = pivots.log_det_cumulants(m, p)
+                center += sign * (matrix.log_det + p * np.log(n) - bias)
+                variance += 2 * distance**2 / (m - p - 1) + spread - 4 * distance / (m - p - 1)
+        if layout.pooled:
+            a, b, cross = ((white[i] * white[j]).sum(axis=1) for i, j in ((0, 0), (1, 1), (0, 1)))
+            variance += 2 * (a**2 + b**2 - 2 * cross**2) / (m - p)
+        return np.c_[center] + np.sqrt(np.c_[variance]) * z

@@ -9,8 +9,9 @@ from bayescov.data.labels import Labels
 from bayescov.data.sample import Layout
 from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
 from bayescov.functionals.gradient import Gradient
-from bayescov.numerics import Array
+from bayescov.numerics import Array, pivots
 from bayescov.numerics.matrices import Matrices, Side, SingularError
+from bayescov.numerics.pivots import Estimate
 
 
 def log_gaps(spectrum: Array) -> Array:
@@ -59,3 +60,39 @@ class eigenvalue(MatrixFunctional):
         slope = 1.0 if self.of == "covariance" else -(values[position] ** -2)
         gap = log_gaps(values)[position : position + 2].min()
         return Gradient("covariance", vectors.T[None, [position]], np.full((1, 1, 1), slope), gap)
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        i, power = self.position(estimate.matrix), 1 if self.of == "covariance" else -1
+        value, _, excess = pivots.separated_eigenvalue(estimate, i, slice(i, i + 1))
+        dof = 2 / (2 / estimate.dof + excess)
+        return (value * dof / pivots.chi_squared(dof, -power * z)) ** power
+
+
+@dataclass(frozen=True)
+class explained_variance(MatrixFunctional):
+    """The share of the total variance in the first k principal components."""
+
+    k: int
+
+    def name(self, layout: Layout) -> str:
+        if not (isinstance(self.k, Integral) and 0 < self.k < len(layout.columns)):
+            raise ValueError(f"k must be from 1 to {len(layout.columns) - 1}, not {self.k!r}.")
+        return call("explained_variance", self.k)
+
+    def regime(self, layout: Layout) -> Regime:
+        return Regime("p²", "p⁴")
+
+    def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
+        if self.k >= matrices.rank:
+            raise SingularError
+        spectrum = matrices.ascending("covariance")
+        return spectrum[..., -self.k :].sum(axis=-1) / spectrum.sum(axis=-1)
+
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        share, (values, vectors) = self.evaluate(matrix, columns), matrix.spectrum
+        core = np.diag((np.arange(matrix.p) < self.k) - share) / values.sum()
+        return Gradient("covariance", vectors.T[None], core[None], log_gaps(values)[self.k])
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        self.evaluate(estimate.matrix, columns)
+        return pivots.explained_share(estimate, self.k, z)

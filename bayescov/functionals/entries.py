@@ -9,11 +9,21 @@ import numpy as np
 
 from bayescov.data.labels import Labels
 from bayescov.data.sample import Layout
-from bayescov.functionals.base import LINEAR_REGIME, Coords, MatrixFunctional, Regime, call, joined
+from bayescov.functionals.base import (
+    LINEAR_REGIME,
+    Coords,
+    MatrixFunctional,
+    Reads,
+    Regime,
+    call,
+    joined,
+)
 from bayescov.functionals.gradient import Gradient
-from bayescov.numerics import Array, Indices
+from bayescov.numerics import Array, Indices, pivots
+from bayescov.numerics.graph import blocks_of
 from bayescov.numerics.linalg import diagonal
 from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics.pivots import Estimate
 
 
 @lru_cache(maxsize=4)
@@ -65,8 +75,10 @@ class Pairwise(MatrixFunctional):
         pairs = self.pairs(columns)
         if self.i is None:
             return matrices.get(self.of), pairs[:, 0], pairs[:, 1]
-        directions = (pairs[0, :, None] == np.arange(len(columns))).astype(float)
-        return matrices.form(self.of, directions), np.array([0]), np.array([1])
+        return matrices.form(self.of, columns.picks([self.i, self.j])), np.array([0]), np.array([1])
+
+    def reads(self, columns: Labels) -> Reads | None:
+        return None if self.i is None else {self.of: columns.picks([self.i, self.j])}
 
 
 class Entry(Pairwise):
@@ -77,6 +89,10 @@ class Entry(Pairwise):
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         pairs = self.pairs(columns)
         return Gradient(self.of, pairs, np.tile([[0, 0.5], [0.5, 0]], (len(pairs), 1, 1)))
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        blocks = blocks_of(estimate.matrix.get(self.of), self.pairs(columns))
+        return pivots.bilinear(estimate, self.of, blocks, z)
 
 
 class ScaledEntry(Pairwise):
@@ -95,6 +111,10 @@ class ScaledEntry(Pairwise):
         core = self.sign * (1 - np.eye(2)) - value[:, None, None] * np.eye(2)
         with np.errstate(invalid="ignore", divide="ignore"):
             return Gradient(self.of, pairs, core / (2 * scale[:, :, None] * scale[:, None, :]))
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        dof = estimate.dof_of(self.of) + (self.of == "precision")
+        return pivots.correlation(self.evaluate(estimate.matrix, columns), dof, z)
 
 
 class covariance(Entry):

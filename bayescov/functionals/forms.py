@@ -6,10 +6,18 @@ import numpy as np
 
 from bayescov.data.labels import Labels
 from bayescov.data.sample import Layout
-from bayescov.functionals.base import LINEAR_REGIME, MatrixFunctional, Regime, call, check_side
+from bayescov.functionals.base import (
+    LINEAR_REGIME,
+    MatrixFunctional,
+    Reads,
+    Regime,
+    call,
+    check_side,
+)
 from bayescov.functionals.gradient import Gradient
-from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics import Array, ArrayLike, pivots
 from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics.pivots import Estimate
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +50,10 @@ class quadratic_form(MatrixFunctional):
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         core = np.eye(1) if self.u is None else (1 - np.eye(2)) / 2
         return Gradient(self.of, self.directions(columns)[None], core[None])
+
+    def reads(self, columns: Labels) -> Reads:
+        return {self.of: self.directions(columns)}
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        block = estimate.matrix.form(self.of, self.directions(columns)[[0, -1]])
+        return pivots.bilinear(estimate, self.of, block[None], z)

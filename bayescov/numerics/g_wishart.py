@@ -25,7 +25,7 @@ def g_wishart(graph: Graph, inverse_scale: Array, delta: float) -> Law:
 def log_normalizer(graph: Graph, inverse_scale: Array, delta: float) -> float:
     """The log of the density's integral, for a decomposable graph."""
     return sum(
-        weights @ wishart_log_normalizer(blocks_of(inverse_scale, sets), delta)
+        float(weights @ wishart_log_normalizer(blocks_of(inverse_scale, sets), delta))
         for sets, weights in graph.regions
     )
 
@@ -77,12 +77,11 @@ class CliqueGibbs(Law):
 
     def tuned(self, rng: np.random.Generator) -> Self | None:
         """With enough sweeps between draws for the slowest entry, or None if that is too many."""
+        rows, cols = self.graph.free
         pilot = [part.stop - part.start for part in blocks(PILOT_DRAWS, self.graph.p**2)]
         entries = np.concatenate(
             [
-                np.hstack(
-                    [side[:, *self.graph.free] for side in (block.precision, block.covariance)]
-                )
+                np.hstack([side[:, rows, cols] for side in (block.precision, block.covariance)])
                 for block in self.chain(rng, pilot)
             ]
         )

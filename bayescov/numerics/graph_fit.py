@@ -17,10 +17,10 @@ def column_roots(matrix: Array, families: Indices) -> Array:
     return linalg.inverse_factor(blocks_of(matrix, families))
 
 
-def fit_graph(graph: Graph, covariance: Array) -> Matrices:
+def fit_graph(graph: Graph, covariance: Array, start: Array | None = None) -> Matrices:
     """The estimates whose covariances equal (..., p, p) ``covariance`` on the graph."""
     if not graph.decomposable:
-        return Matrices(precision=_newton(graph, covariance))
+        return Matrices(precision=_newton(graph, covariance, start))
     root = np.zeros(covariance.shape)
     for families in graph.family_stacks:
         root[..., families, families[:, :1]] = column_roots(covariance, families)[..., 0]
@@ -51,10 +51,10 @@ def information(covariance: Array, rows: Indices, cols: Indices) -> Array:
     return products * linalg.outer(half)
 
 
-def _newton(graph: Graph, covariance: Array) -> Array:
+def _newton(graph: Graph, covariance: Array, start: Array | None) -> Array:
     (rows, cols), units = graph.free, linalg.outer(np.sqrt(linalg.diagonal(covariance)))
     target, half = covariance / units, np.where(rows == cols, 0.5, 1)
-    precision = np.broadcast_to(np.eye(graph.p), covariance.shape).copy()
+    precision = np.zeros(covariance.shape) + (np.eye(graph.p) if start is None else start * units)
     for _ in range(NEWTON_STEPS):
         fitted = linalg.invert(precision)
         slope = half * (fitted - target)[..., rows, cols]

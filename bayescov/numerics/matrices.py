@@ -10,6 +10,7 @@ from bayescov.numerics.spectrum import graded_spectrum, nth_smallest
 
 type Side = Literal["covariance", "precision"]
 
+BISECTION_FROM = 24  # columns; below that, NumPy's whole spectrum costs less than a Python loop
 TRUSTED_RATIO = 1e-8  # an eigenvalue this far below the trace keeps about eight digits
 
 
@@ -29,6 +30,7 @@ class Matrices:
         self.p = self.shape[-1]
         self.rank = self.p if rank is None else rank
         vars(self).update(given)
+        self._spectra: dict[Side, Array | None] = {}
 
     @classmethod
     def estimate(cls, covariance: Array) -> Self:
@@ -51,6 +53,15 @@ class Matrices:
     def covariance(self) -> Array:
         root = linalg.invert_lower(self.factor)
         return root.mT @ root
+
+    @cached_property
+    def covariance_root(self) -> Array:
+        """Any (..., p, rank) matrix R with RR' equal to the covariance."""
+        if self.rank == self.p:
+            return linalg.invert_lower(self.factor).mT
+        values, vectors = np.linalg.eigh(linalg.to_correlation(self.covariance))
+        root = (vectors * np.sqrt(values.clip(0)))[:, -self.rank :]
+        return np.sqrt(linalg.diagonal(self.covariance))[:, None] * root
 
     @cached_property
     def log_det(self) -> Array:
@@ -85,6 +96,19 @@ class Matrices:
             return half.mT @ half
         return directions @ self.get(of) @ directions.T
 
+    def ascending(self, of: Side) -> Array:
+        """All eigenvalues, accurate relative to the largest."""
+        if (spectrum := self._spectra.get(of)) is None:
+            spectrum = self._spectra[of] = np.linalg.eigvalsh(self.get(of))
+        return spectrum
+
+    def _nth_smallest(self, of: Side, position: int) -> Array:
+        """One eigenvalue costs half as much as all, so only the first is found alone."""
+        if of in self._spectra or self.p < BISECTION_FROM:
+            return self.ascending(of)[..., position]
+        self._spectra[of] = None
+        return nth_smallest(self.get(of), position)
+
     def eigenvalue(self, m: int, of: Side) -> Array:
         """The mth largest, with full relative accuracy even if the columns' units differ widely."""
         if of == "precision":
@@ -96,7 +120,7 @@ class Matrices:
         routes: list[tuple[Side, int, int]] = [("precision", m - 1, -1), ("covariance", -m, 1)]
         for side, position, power in routes if "precision" in vars(self) else routes[::-1]:
             matrix = self.get(side)
-            found = nth_smallest(matrix, position % self.p)
+            found = self._nth_smallest(side, position % self.p)
             trusted = (found > TRUSTED_RATIO * linalg.diagonal(matrix).sum(-1)) | (
                 self.rank < self.p
             )

@@ -5,14 +5,10 @@ from scipy.linalg.lapack import dgejsv
 
 from bayescov.numerics import Array, lapack
 
-BISECTION_FROM = 24  # columns; below that, NumPy's whole spectrum costs less than a Python loop
-
 
 def nth_smallest(matrices: Array, position: int) -> Array:
     """The eigenvalue at a 0-based position in ascending order, accurate relative to the largest."""
     p = matrices.shape[-1]
-    if p < BISECTION_FROM:
-        return np.linalg.eigvalsh(matrices)[..., position]
     scratch = np.array(matrices, order="C").reshape(-1, p, p)
     found, unused = np.empty((len(scratch), p)), np.zeros(1)
     selection = (unused, unused, position + 1, position + 1, unused)

@@ -1,29 +1,62 @@
 """Sampling without gradients: the precision from its law, then the means given it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import xarray as xr
 
 from bayescov.data.gaussians import Gaussians, fixed_means
+from bayescov.data.labels import Labels
 from bayescov.data.sample import Layout
 from bayescov.data.trace import labelled
+from bayescov.functionals.base import Functional, Reads
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array
-from bayescov.numerics.laws import Law
+from bayescov.numerics.laws import Law, WishartLaw
+from bayescov.numerics.matrices import Side
+from bayescov.numerics.projected import ProjectedWishart
 from bayescov.numerics.threads import blocks, thread_map
 from bayescov.progress import progress
 from bayescov.sampling.metropolis import exact_law
 
 
-def direct_laws(problem: Problem, rng: np.random.Generator) -> list[Law] | None:
-    """A sampler for each group's precision, or None if the problem needs NUTS."""
-    laws, targets = [], problem.targets()
-    for target in targets or []:
-        if (law := exact_law(target, len(problem.sample.layout.columns), rng)) is None:
+def direct_laws(
+    problem: Problem, rng: np.random.Generator, only: Iterable[Functional] | None = None
+) -> list[Law] | None:
+    """A sampler for each group's precision, or None if the problem needs NUTS.
+
+    Given the ``only`` functionals that are wanted, it may draw less than whole matrices.
+    """
+    laws, columns = [], problem.sample.layout.columns
+    for target in problem.targets() or []:
+        if (law := exact_law(target, len(columns), rng)) is None:
             return None
         laws.append(law)
+    reads = None if only is None else _distinct_reads(only, columns)
+    wisharts = [law for law in laws if isinstance(law, WishartLaw)]
+    if reads is not None and sum(map(len, reads.values())) < len(columns) and wisharts == laws:
+        return [ProjectedWishart(law, reads) for law in wisharts] or None
     return laws or None
+
+
+def _distinct_reads(functionals: Iterable[Functional], columns: Labels) -> Reads | None:
+    found: dict[Side, dict[bytes, Array]] = defaultdict(dict)
+    for functional in functionals:
+        if (reads := functional.reads(columns)) is None:
+            return None
+        for of, directions in reads.items():
+            found[of] |= {direction.tobytes(): direction for direction in directions}
+    return {of: np.array(list(distinct.values())) for of, distinct in found.items()}
+
+
+def cut(problem: Problem, laws: Sequence[Law], draws: int) -> list[slice]:
+    """The blocks in which a chain is drawn."""
+    p = len(problem.sample.layout.columns)
+    floats = (
+        law.basis.shape[1] ** 2 + p if isinstance(law, ProjectedWishart) else p * p for law in laws
+    )
+    return blocks(draws, sum(floats))
 
 
 def stream(
@@ -33,7 +66,7 @@ def stream(
     sample, layout = problem.sample, problem.sample.layout
     for size, *matrices in zip(sizes, *(law.chain(rng, sizes) for law in laws), strict=True):
         means = np.empty((size, layout.n_classes, len(layout.columns)))
-        if problem.mean.free:
+        if problem.mean.free and not isinstance(laws[0], ProjectedWishart):
             for k in range(layout.n_classes):
                 means[:, k] = problem.mean.draw(rng, sample, k, matrices[layout.group_of(k)])
         else:
@@ -54,7 +87,7 @@ def run[R](
     No task is longer than a block, so Ctrl-C takes effect at once.
     """
     chains, draws = shape
-    parts = blocks(draws, len(laws) * len(problem.sample.layout.columns) ** 2)
+    parts = cut(problem, laws, draws)
     sizes = [part.stop - part.start for part in parts]
     rows = [[slice(c * draws + b.start, c * draws + b.stop) for c in range(chains)] for b in parts]
     if all(law.independent for law in laws):

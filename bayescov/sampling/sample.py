@@ -10,13 +10,16 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayescov.data.gaussians import Gaussians
+from bayescov.data.gaussians import Gaussians, fixed_means
 from bayescov.data.trace import write_trace
+from bayescov.functionals.base import Functional
 from bayescov.functionals.derive import FunctionalStore, Wanted, derive, name_all
+from bayescov.functionals.digest import Digest
 from bayescov.models.assembly import original_problem
 from bayescov.models.problem import Problem
 from bayescov.numerics import Seed
 from bayescov.numerics.laws import Law
+from bayescov.numerics.projected import ProjectedWishart
 from bayescov.sampling import direct, nuts
 from bayescov.sampling.checks import warn_about
 
@@ -63,16 +66,21 @@ def sample(
         np.random.default_rng(random_seed),
     )
 
-    laws = direct.direct_laws(problem, rng) if problem and method == "auto" else None
-    if problem and functionals is not None:
-        functionals = name_all(functionals, problem.sample.layout)
+    wanted = (
+        name_all(functionals, problem.sample.layout)
+        if problem and functionals is not None
+        else None
+    )
+    only = None if wanted is None else wanted.values()
+    laws = direct.direct_laws(problem, rng, only) if problem and method == "auto" else None
     if problem and laws:
-        trace = _sample_directly(problem, laws, shape, rng, functionals, progressbar)
+        trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
     else:
         if problem is None:
             trace = nuts.sample_model(model, shape, rng, progressbar)
         else:
-            _rehearse(problem, functionals)
+            for functional in only or ():  # a faulty one should fail now, not after NUTS
+                functional.value(Gaussians.estimate(problem.sample))
             trace = nuts.sample_problem(problem, shape, rng, progressbar)
         if functionals is not None:
             trace = derive(trace, functionals)
@@ -91,21 +99,24 @@ def _sample_directly(
     laws: list[Law],
     shape: tuple[int, int],
     rng: np.random.Generator,
-    functionals: Wanted | None,
+    wanted: dict[str, Functional] | None,
     progressbar: bool,
 ) -> xr.DataTree:
-    layout, record, (chains, draws) = problem.sample.layout, problem.record, shape
-    if functionals is None:
+    sample, layout, record, (chains, draws) = (
+        problem.sample,
+        problem.sample.layout,
+        problem.record,
+        shape,
+    )
+    if wanted is None:
         whole = direct.MatrixStore(layout, chains * draws, problem.mean.free)
         deque(direct.run(problem, laws, shape, rng, whole.put, progressbar), maxlen=0)
-        return write_trace(problem.sample, record, posterior=whole.posterior(chains))
-    store = FunctionalStore(name_all(functionals, layout), layout, record.box, chains * draws)
-    total = reduce(add, direct.run(problem, laws, shape, rng, store.put, progressbar))
-    return write_trace(problem.sample, record, **store.groups(total, chains))
-
-
-def _rehearse(problem: Problem, functionals: Wanted | None) -> None:
-    """Let a faulty functional fail now, and not after NUTS has run."""
-    if functionals is not None:
-        for functional in name_all(functionals, problem.sample.layout).values():
-            functional.value(Gaussians.estimate(problem.sample))
+        return write_trace(sample, record, posterior=whole.posterior(chains))
+    store = FunctionalStore(wanted, layout, record.box, chains * draws)
+    if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
+        deque(direct.run(problem, laws, shape, rng, store.keep, progressbar), maxlen=0)
+        means = np.array([law.whole.mean for law in projected])
+        total = Digest(1, means, fixed_means(layout), np.empty((0, len(laws), 2)))
+    else:
+        total = reduce(add, direct.run(problem, laws, shape, rng, store.put, progressbar))
+    return write_trace(sample, record, **store.groups(total, chains))

@@ -59,7 +59,7 @@ class InverseConfinedGaussianRV(ConfinedGaussianRV):
     _print_name = ("InverseTruncatedGaussian", r"\operatorname{InverseTruncatedGaussian}")
 
     @classmethod
-    def rng_fn(cls, rng: np.random.Generator, units: Array, *others: Any) -> Array:  # type: ignore[override]
+    def rng_fn(cls, rng: np.random.Generator, units: Array, *others: Any) -> Array:
         return invert(super().rng_fn(rng, 1 / units, *others))
 
 

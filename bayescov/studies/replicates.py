@@ -1,0 +1,80 @@
+"""One cell of a study: simulate a table, fit it, and score its intervals, many times."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayescov.data.gaussians import Gaussians
+from bayescov.data.sample import Sample
+from bayescov.data.trace import count_divergences
+from bayescov.diagnostics.normal import Approximation
+from bayescov.diagnostics.verdict import Assessment, Finding
+from bayescov.functionals.base import Functional, values_of
+from bayescov.functionals.derive import derive, variable_name
+from bayescov.models.priors.base import Prior
+from bayescov.models.problem import Problem
+from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics.threads import serial_blas
+from bayescov.sampling import direct
+
+INTERVALS = ("credible", "normal", "confidence")
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    truth: Gaussians
+    n: int
+    wanted: dict[str, Functional]
+    prior: Prior | None
+    mean: ArrayLike
+    tail_dof: float | None
+    draws: int
+    ci_prob: float
+
+    def run(self, seeds: list[np.random.SeedSequence]) -> Array:
+        """(replicates, 8, scalars): the three intervals' ends, then ks, and whether it `agrees`."""
+        with serial_blas(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message=".*NormalMean")
+            return np.array([self._replicate(np.random.default_rng(seed)) for seed in seeds])
+
+    def _simulate(self, rng: np.random.Generator) -> Sample:
+        layout, means = self.truth.layout, self.truth.means
+        noise = rng.standard_normal((layout.n_classes, self.n, len(layout.columns)))
+        if dof := self.tail_dof:
+            noise *= np.sqrt((dof - 2) / rng.chisquare(dof, (*noise.shape[:2], 1)))
+        roots = np.array([matrix.covariance_root for matrix in self.truth.matrices])
+        rows = np.concatenate(means[:, None] + noise @ roots.mT)
+        codes = np.repeat(np.arange(layout.n_classes), self.n) if layout.classes else None
+        return Sample.from_rows(layout, rows, codes, None)
+
+    def _replicate(self, rng: np.random.Generator) -> Array:
+        problem = Problem.pose(self._simulate(rng), self.prior, self.mean)
+        listed, data = (
+            list(self.wanted.values()),
+            Approximation(problem.sample, problem.record.graph),
+        )
+        draws, independent, divergences = self._posterior(problem, rng)
+        case = Assessment.of(data, listed, draws, self.ci_prob, None, independent, divergences)
+        posterior, normal, confidence = case.posterior, case.normal, case.confidence
+        half = ndtri((1 + self.ci_prob) / 2) * normal.sd
+        ends = [posterior.lower, posterior.upper, normal.center - half, normal.center + half]
+        agrees = [finding is Finding.AGREES for finding in case.findings]
+        return np.array([*ends, confidence.lower, confidence.upper, posterior.ks, agrees])
+
+    def _posterior(self, problem: Problem, rng: np.random.Generator) -> tuple[Array, bool, int]:
+        """(1, draws, scalars) values, whether they are independent, and the divergences."""
+        listed = list(self.wanted.values())
+        if laws := direct.direct_laws(problem, rng, listed):
+            sizes = [part.stop - part.start for part in direct.cut(problem, laws, self.draws)]
+            values = [
+                values_of(listed, block) for block in direct.stream(problem, laws, rng, sizes)
+            ]
+            return np.concatenate(values)[None], all(law.independent for law in laws), 0
+        from bayescov.sampling import nuts
+
+        trace = derive(nuts.sample_problem(problem, (1, self.draws), rng, False), self.wanted)
+        values = [np.asarray(trace["posterior"][variable_name(name)]) for name in self.wanted]
+        draws = np.concatenate([own.reshape(1, self.draws, -1) for own in values], axis=-1)
+        return draws, False, count_divergences(trace)
