@@ -76,7 +76,7 @@ def tuned_ridge(pooled, wide, scoring="neg_log_loss"):
 
 def tuned_logistic(l1_ratio):
     search = LogisticRegressionCV(
-        alphas=np.geomspace(0.3, 0.001, 8),
+        alphas=np.geomspace(30, 0.01, 10),
         l1_ratios=(l1_ratio,),
         solver="saga",
         scoring="neg_log_loss",

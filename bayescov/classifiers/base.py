@@ -14,14 +14,12 @@ from bayescov.data.table import Table, read_classes, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike, Indices
 
 
-class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A subclass reads its data with `_read_training`, and defines `_log_densities`."""
-
-    priors: ArrayLike
+class ScoreClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Every kind of prediction, from one score."""
 
     @abstractmethod
-    def _log_densities(self, rows: Array) -> Array:
-        """Each row's log density in each class, up to a term that the classes share."""
+    def _log_joint(self, X: ArrayLike) -> Array:
+        """The (rows, classes) log probabilities, up to a term that the classes share."""
 
     def predict(self, X: ArrayLike) -> ArrayLike:
         """The most probable class of each row."""
@@ -41,12 +39,22 @@ class TableClassifier(ClassifierMixin, BaseEstimator, ABC):
         scores = self.predict_log_proba(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def _log_joint(self, X: ArrayLike) -> Array:
-        return self._with_priors(self._log_densities(self._read_new(X)))
-
     def _with_priors(self, log_densities: Array) -> Array:
         with np.errstate(divide="ignore"):
             return log_densities + np.log(self.priors_)
+
+
+class TableClassifier(ScoreClassifier):
+    """A subclass reads its data with `_read_training`, and defines `_log_densities`."""
+
+    priors: ArrayLike
+
+    @abstractmethod
+    def _log_densities(self, rows: Array) -> Array:
+        """Each row's log density in each class, up to a term that the classes share."""
+
+    def _log_joint(self, X: ArrayLike) -> Array:
+        return self._with_priors(self._log_densities(self._read_new(X)))
 
     def _read_training(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Indices]:
         """The rows and the positions of their classes. Records what describes the two."""

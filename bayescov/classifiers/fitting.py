@@ -26,6 +26,7 @@ class ConjugateFit:
 
     columns: Labels
     varies: NDArray[np.bool_]
+    varies_within: NDArray[np.bool_]  # of the columns that vary at all
     space: Subspace
     sample: Sample
     prior: Hyperparameters
@@ -36,7 +37,14 @@ class ConjugateFit:
 
     def moments(self) -> dict[int | str, Moments]:
         columns = Labels.of(self.columns.where(self.varies))
-        parts = (self.space.lift_moments(part, columns) for part in self.sample.moments)
+        # Rounding in the basis must not pass for spread in a column that has none.
+        spread, space = np.outer(self.varies_within, self.varies_within), self.space
+        parts = (
+            Moments(
+                part.n, space.lift_points(mean), space.lift_matrix(part.scatter) * spread, columns
+            )
+            for part, mean in zip(self.sample.moments, self.sample.means, strict=True)
+        )
         return dict(zip(self.sample.layout.classes or (), parts, strict=True))
 
     def model_prior(self) -> Prior:
@@ -52,7 +60,9 @@ class ConjugateFit:
 
 
 def fit_conjugate(data: Training, layout: Layout, prior: Prior | None) -> ConjugateFit:
-    varies = data.varying_columns()
+    data.refuse_all_constant()
+    varies = data.spread > 0
+    varies_within = data.within[varies] > 0
     data, p = data.without_constants(), int(varies.sum())
     loc, inverse_scale = _read_given(prior, layout, varies)
     if prior is None:
@@ -79,7 +89,7 @@ def fit_conjugate(data: Training, layout: Layout, prior: Prior | None) -> Conjug
         prior.resolve(sample.scatter)  # refuses an improper posterior
         resolved = Hyperparameters(1 - p, sample.means)
     posterior = Posterior.of(sample, resolved, p)
-    return ConjugateFit(layout.columns, varies, space, sample, resolved, posterior)
+    return ConjugateFit(layout.columns, varies, varies_within, space, sample, resolved, posterior)
 
 
 def _read_given(

@@ -7,8 +7,6 @@ import numpy as np
 from scipy import linalg
 
 from bayescov.classifiers.training import Training
-from bayescov.data.labels import Labels
-from bayescov.data.moments import Moments
 from bayescov.numerics import Array
 from bayescov.numerics.linalg import outer
 
@@ -56,7 +54,3 @@ class Subspace:
         """A scatter matrix in the data's own units: p × p."""
         full = matrix if self.basis is None else self.basis @ matrix @ self.basis.T
         return full * outer(self.unit)
-
-    def lift_moments(self, moments: Moments, columns: Labels) -> Moments:
-        mean = self.lift_points(np.asarray(moments.mean))
-        return Moments(moments.n, mean, self.lift_matrix(moments.scatter), columns)

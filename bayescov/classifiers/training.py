@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayescov.data.labels import Labels
 from bayescov.data.moments import Moments
@@ -41,21 +40,25 @@ class Training:
         return self.counts @ self.means / len(self.codes)
 
     @cached_property
+    def within(self) -> Array:
+        """Each column's standard deviation within classes."""
+        return np.sqrt(np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self.codes))
+
+    @cached_property
     def spread(self) -> Array:
-        """Each column's standard deviation within classes; zero only if the column is constant."""
-        within = np.sqrt(np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self.codes))
+        """A scale for each column: `within` where there is any, and zero if it is constant."""
         rounding = 2 * np.finfo(float).eps * abs(self.means).max(axis=0)
         # A column that varies only between classes has no other scale.
-        spread = np.where(within > rounding, within, (self.means - self.means[0]).std(axis=0))
+        between = (self.means - self.means[0]).std(axis=0)
+        spread = np.where(self.within > rounding, self.within, between)
         return np.where(spread > rounding, spread, 0)
 
-    def varying_columns(self) -> NDArray[np.bool_]:
+    def refuse_all_constant(self) -> None:
         if not self.spread.any():
             raise ValueError("Every column is constant, so nothing tells the classes apart.")
-        return self.spread > 0
 
     def without_constants(self) -> Self:
-        varies = self.varying_columns()
+        varies = self.spread > 0
         if varies.all():
             return self
         return type(self)(self.codes, self.counts, self.means[:, varies], self.residuals[:, varies])

@@ -120,6 +120,17 @@ def test_a_prior_means_the_same_in_the_models(kind, prior, p):
         np.testing.assert_allclose(fitted.predict_log_proba(rows), expected, atol=1e-6)
 
 
+@BOTH
+@SHAPES
+def test_the_model_drops_constant_columns_and_keeps_separating_ones(kind, p):
+    X, y, rows = table(p)
+    fitted = kind().fit(np.c_[np.ones(30), X, y], y)
+    rows, model = np.c_[rows, np.full(5, 0.5)], fitted.to_pymc()
+    assert model.coords["feature"] == tuple(range(1, p + 2))
+    found = fitted.predict_log_proba(np.c_[np.zeros(5), rows])
+    np.testing.assert_allclose(found, model_log_probabilities(model, y, rows), atol=1e-5)
+
+
 def normal_log_density(rows, means, precisions):
     """(rows, draws), up to a constant."""
     offsets = rows[:, None] - means

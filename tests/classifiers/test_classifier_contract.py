@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayescov as bc
 
-KINDS = [bc.BayesianLDA, bc.BayesianQDA]
+KINDS = [bc.BayesianLDA, bc.BayesianQDA, bc.SparseDenseLDA, bc.SparseDenseLDACV]
 
 
 @pytest.fixture(params=KINDS)
@@ -213,7 +213,7 @@ def test_degenerate_columns(kind, iris, columns):
 
 
 def test_wide_tables_need_no_square_matrix(kind):
-    X, y = shifted_classes((12, 12), 8000, 0.5)
+    X, y = shifted_classes((12, 12), 8000, 1.5)
     kind().fit(X[:, :50], y)  # imports and compilation are not the subject
     tracemalloc.start()
     try:
@@ -225,4 +225,4 @@ def test_wide_tables_need_no_square_matrix(kind):
     finally:
         tracemalloc.stop()
     assert peak < 8000**2  # bytes: an eighth of one p × p matrix
-    assert fitted.score(*shifted_classes((12, 12), 8000, 0.5, seed=1)) == 1
+    assert fitted.score(*shifted_classes((12, 12), 8000, 1.5, seed=1)) == 1

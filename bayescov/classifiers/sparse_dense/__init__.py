@@ -1,0 +1,1 @@
+"""The sparse-and-dense LDA of Wang, Ren and Mai."""

@@ -1,0 +1,82 @@
+"""Projections of held-out rows, over a grid of penalties."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from bayescov.classifiers.sparse_dense.folds import Split
+from bayescov.classifiers.sparse_dense.objective import Objective, Settings
+from bayescov.classifiers.training import Training
+from bayescov.numerics import Array, Indices
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Penalties in terms that carry over from one training set to another.
+
+    Attributes
+    ----------
+    fractions
+        Of the way from the least safe λ₁ to the one at which δ is zero, in descending order.
+    multiples
+        Of `Objective.unit_lambda2`.
+    """
+
+    fractions: Array
+    multiples: Array
+
+    def penalties(self, objective: Objective) -> list[tuple[Array, float]]:
+        """The path of λ₁ that goes with each λ₂."""
+        lambda2s = (self.multiples * objective.unit_lambda2).tolist()
+        return [(objective.lambda1_at(self.fractions, lambda2), lambda2) for lambda2 in lambda2s]
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The held-out rows of all splits in turn, with their (grid points, rows, k) projections."""
+
+    rows: Indices
+    codes: Indices
+    folds: list[slice]
+    projections: Array
+    converged: bool
+
+    @classmethod
+    def project(
+        cls,
+        rows: Array,
+        codes: Indices,
+        splits: list[Split],
+        grid: Grid,
+        settings: Settings,
+        n_jobs: int | None = None,
+    ) -> Self:
+        def project_fold(train: Indices, test: Indices) -> tuple[Array, bool]:
+            objective = Objective.of(Training.of(rows[train], codes[train]), settings)
+            scaled, parts, converged = objective.scale(rows[test]), [], True
+            for lambda1s, lambda2 in grid.penalties(objective):
+                path = objective.solve(lambda1s, lambda2)
+                parts.append(objective.project(scaled, path.sparse + path.dense))
+                converged &= path.converged
+            return np.concatenate(parts), converged
+
+        jobs = (delayed(project_fold)(*split) for split in splits)
+        parts, converged = zip(*Parallel(n_jobs, prefer="threads")(jobs), strict=True)
+        held = np.concatenate([test for _, test in splits])
+        ends = np.cumsum([0, *(len(test) for _, test in splits)])
+        folds = list(map(slice, ends[:-1], ends[1:]))
+        return cls(held, codes[held], folds, np.concatenate(parts, axis=1), all(converged))
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of rows, counting once those that several splits hold out."""
+        return len(np.unique(self.rows))
+
+    def centre(self, projections: Array) -> tuple[Array, Array]:
+        """The class means of (..., rows, k) projections, and the residuals from them."""
+        members = self.codes == np.arange(self.codes.max() + 1)[:, None]
+        means = members @ projections / members.sum(axis=1, keepdims=True)
+        return means, projections - means[..., self.codes, :]
