@@ -139,6 +139,21 @@ def heavy():
     show("t with 8 degrees of freedom", study(forms, ar, 10, n=1000, tail_dof=8))
 
 
+def emptied(rows, rng):
+    """A fifth of all cells, mostly in rows whose first column, always observed, is high."""
+    chance = np.where(rows[:, :1] > 0.4, 0.5, 0.076)
+    return (rng.random(rows.shape) < chance) & (np.arange(rows.shape[1]) > 0)
+
+
+def dropped(rows, rng):
+    return emptied(rows, rng).any(axis=1)
+
+
+def incomplete():
+    show("empty cells", study(forms, ar, 10, n=500, missing=emptied, draws=400))
+    show("incomplete rows dropped", study(forms, ar, 10, n=500, missing=dropped, draws=400))
+
+
 def graph():
     show(
         "band, n = 100",
@@ -158,4 +173,6 @@ def verdicts():
 
 
 if __name__ == "__main__":
-    run_sections([gaussian, whole, custom, classes, heavy, graph, verdicts], sys.argv[2:])
+    run_sections(
+        [gaussian, whole, custom, classes, heavy, incomplete, graph, verdicts], sys.argv[2:]
+    )

@@ -3,8 +3,6 @@
 Usage: python benchmarks/samplers.py [SECTION ...]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -12,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 from scipy import stats
-from timing import ar_rows, compare_rates, run_sections, timed
+from timing import ar_rows, compare_rates, in_new_process, run_sections, timed
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -92,21 +90,14 @@ def discriminant():
     compare_rates("Theorem 4.2's model", lambda: fit("auto"), lambda: fit("nuts"))
 
 
-def in_new_process(script, **environment):
-    folder = Path(__file__).parent
-    subprocess.run(
-        [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, check=True
-    )
-
-
 def memory():
     for p, draws in ((100, 4000), (300, 1000)):
         in_new_process(f"""
-import resource, samplers as s
+import psutil, timing, samplers as s
 s.bc.covariance_model, s.bc.sample, s.bc.derive
-before = int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
+before = psutil.Process().memory_info().rss
 s.ours(s.paper_model(s.ar_rows(1000, {p})), draws={draws // 4})
-peak = next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line) * 1024
+peak = timing.peak_bytes()
 print(f"p = {p}: peak memory is {{(peak - before) / (8 * {draws} * {p} ** 2):.2f}} times the draws")
 """)
 

@@ -2,7 +2,10 @@
 
 import os
 import platform
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_info
@@ -51,6 +54,16 @@ def compare_rates(title, ours, peer, repeats=1):
         f"{a / b:,.1f} times",
         flush=True,
     )
+
+
+def in_new_process(script, **environment):
+    command = [sys.executable, "-c", script]
+    subprocess.run(command, cwd=Path(__file__).parent, env=os.environ | environment, check=True)
+
+
+def peak_bytes():
+    """Of this process, on Linux."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def run_sections(sections, names):

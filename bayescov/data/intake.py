@@ -1,22 +1,27 @@
 """A user's data, with or without class labels, as a `Sample` that owns its rows."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
+from bayescov.data.completion import summarise
 from bayescov.data.labels import Labels, finite
 from bayescov.data.moments import Moments
 from bayescov.data.sample import Layout, Sample
-from bayescov.data.table import read_classes, read_rows, read_table
+from bayescov.data.table import Table, describe_gaps, read_classes, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics.threads import copy
+
+MOST_COLUMNS = 5000  # a model holds several p × p matrices, of 200 MB each at this width
 
 
 def one_sample(data: ArrayLike) -> Sample:
     if isinstance(data, Moments):
-        return Sample(Layout(data.columns), (data,))
-    table = read_table(data)
-    return Sample.from_rows(Layout(table.columns), np.array(table.values, order="C"), None, None)
+        return Sample(Layout(_not_too_many(data.columns)), (data,))
+    table = _read(data)
+    return summarise(Layout(table.columns), copy(table.values))
 
 
 def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
@@ -25,15 +30,15 @@ def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
         if not (isinstance(X, Mapping) and all(isinstance(part, Moments) for part in X.values())):
             raise TypeError("Pass the class labels as y, or a dict of each class's Moments as X.")
         classes = _two_or_more(Labels.of(X, "class"))
-        columns = next(iter(X.values())).columns
+        columns = _not_too_many(next(iter(X.values())).columns)
         moments = tuple(part.aligned(columns) for part in X.values())
         if any(part.mean is None for part in moments):
             raise ValueError("Each class's Moments needs its mean: pass mean= to from_covariance.")
         return Sample(Layout(columns, classes, pooled), moments)
-    table = read_table(X)
+    table = _read(X)
     names, codes = read_classes(y, table)
     layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)
-    return Sample.from_rows(layout, np.array(table.values, order="C"), codes, None)
+    return summarise(layout, copy(table.values), codes)
 
 
 def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
@@ -48,6 +53,29 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     if layout.classes and len(rows) > 1 and named:
         rows = rows[np.argsort(layout.classes.positions(values.index, what))]
     return np.broadcast_to(rows, shape).copy()
+
+
+def _read(data: ArrayLike) -> Table:
+    if hasattr(data, "to_delayed") or isinstance(data, Iterator):
+        raise TypeError("Summarise a Dask collection or batches with Moments.from_data first.")
+    table = read_table(data, allow_gaps=True)
+    _not_too_many(table.columns)
+    if table.has_gaps:
+        gaps = describe_gaps(table.values, table.columns)
+        warnings.warn(
+            f"The table has {gaps}. They are modelled as missing at random.", stacklevel=4
+        )
+    return table
+
+
+def _not_too_many(columns: Labels) -> Labels:
+    if (p := len(columns)) > MOST_COLUMNS:
+        raise ValueError(
+            f"A model can have up to {MOST_COLUMNS:,} columns; with {p:,}, each of its "
+            f"matrices would take {8 * p * p / 1e9:,.1f} GB. Select the columns that you need, "
+            "or use a classifier such as BayesianLDA, which forms no such matrix."
+        )
+    return columns
 
 
 def _two_or_more(classes: Labels) -> Labels:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from functools import reduce
 from numbers import Integral
 from operator import add
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
+import pandas as pd
 
 from bayescov.data.labels import Labels, column_names
-from bayescov.data.table import read_table
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.linalg import outer, to_correlation
 from bayescov.numerics.threads import blocks, thread_map
@@ -42,11 +42,39 @@ class Moments:
     scatter: Array
     columns: Labels
 
+    @overload
     @classmethod
-    def from_data(cls, table: ArrayLike) -> Self:
-        """Summarise a data frame or an array of rows."""
-        read = read_table(table)
-        return cls.from_rows(read.values, read.columns)
+    def from_data(cls, table: ArrayLike, y: None = None) -> "Moments": ...
+
+    @overload
+    @classmethod
+    def from_data(cls, table: ArrayLike, y: object) -> Any: ...
+
+    @classmethod
+    def from_data(cls, table: ArrayLike, y: ArrayLike = None) -> Any:
+        """Summarise a table in one pass, without holding it in memory.
+
+        Parameters
+        ----------
+        table : data frame, array, Dask array or data frame, or iterator of batches
+            A batch is a table, or a tuple of a table and its labels. Dask collections are
+            computed on the current scheduler, such as a ``dask.distributed`` client.
+        y : column name or labels, optional
+
+        Returns
+        -------
+        Moments, or with labels a dict of each class's, which `lda_model` and `qda_model` take
+        """
+        from bayescov.data.batches import tally
+
+        if not (found := tally(table, y)):
+            raise ValueError("The table is empty: no row has a value.")
+        if None in found:
+            return found[None]
+        return {
+            name: found[name]
+            for name in pd.factorize(pd.Series(list(found)), sort=True)[1].tolist()
+        }
 
     @classmethod
     def from_rows(cls, rows: Array, columns: Labels) -> Self:
@@ -60,7 +88,9 @@ class Moments:
             centred -= offset
             return cls(len(centred), origin + offset, centred.T @ centred, columns)
 
-        parts = blocks(len(rows), len(columns), at_least=max(4096, len(columns)))
+        # Blocks of equal size, in pairs, and long enough to outweigh the cost of merging them.
+        pairs = round(len(rows) / (2 * max(4096, 3 * len(columns))))
+        parts = blocks(len(rows), len(columns), at_least=-(-len(rows) // max(2 * pairs, 1)))
         return reduce(add, thread_map(summarise, parts))
 
     @classmethod
@@ -98,7 +128,9 @@ class Moments:
         if self.mean is None or other.mean is None:
             raise ValueError("Adding Moments needs their means: pass mean= to from_covariance.")
         n, step = self.n + other.n, other.mean - self.mean
-        scatter = self.scatter + other.scatter + outer(step) * (self.n * other.n / n)
+        scatter = outer(step * np.sqrt(self.n * other.n / n))
+        scatter += self.scatter
+        scatter += other.scatter
         return type(self)(n, self.mean + step * (other.n / n), scatter, self.columns)
 
     def __repr__(self) -> str:

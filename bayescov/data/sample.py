@@ -1,15 +1,16 @@
 """The data of a model: one Gaussian sample, or one for each class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
+from bayescov.data.gaps import Gaps
 from bayescov.data.labels import Labels
 from bayescov.data.moments import Moments
-from bayescov.numerics import Array, Indices
+from bayescov.numerics import Array, Indices, Mask
 from bayescov.numerics.linalg import diagonal, outer
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Layout:
 
     def pool(self, stack: Array) -> Array:
         """Add up a quantity of each class within groups."""
-        return stack.sum(axis=0, keepdims=True) if self.pooled else stack
+        return stack.sum(axis=0, keepdims=True) if self.pooled and len(stack) > 1 else stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,16 +81,27 @@ class Scatter:
     variances : (p,) array
         The columns' variances within classes, for priors that adapt to the data's units.
     layout : Layout
+    typical : (groups, p, p) array
+        While a model is built, the prior's `guess`.
     """
 
     matrices: Array
     dof: Array
     variances: Array
     layout: Layout
+    typical: Array = field(default_factory=lambda: np.empty(0))
 
     @property
     def p(self) -> int:
         return len(self.variances)
+
+    @cached_property
+    def factorised(self) -> list[Matrices]:
+        return [Matrices.estimate(matrix) for matrix in self.matrices]
+
+    @property
+    def singular(self) -> Mask:
+        return np.array([matrix.rank < self.p for matrix in self.factorised])
 
     @property
     def standardised(self) -> Array:
@@ -110,14 +122,19 @@ class Sample:
     known_mean: Array | None = None
     rows: Array | None = None
     codes: Indices | None = None
+    gaps: tuple[Gaps, ...] | None = None  # with empty cells, `moments` are only expectations
 
-    @classmethod
-    def from_rows(
-        cls, layout: Layout, rows: Array, codes: Indices | None, known_mean: Array | None
-    ) -> Self:
-        parts = [rows[codes == k] for k in range(len(layout.classes))] if layout.classes else [rows]
-        moments = tuple(Moments.from_rows(part, layout.columns) for part in parts)
-        return cls(layout, moments, known_mean, rows, codes)
+    @property
+    def constant(self) -> Mask:
+        """Which columns vary by no more than rounding error."""
+        size = abs(self.means).max(axis=0) if self.has_means else 0
+        return np.sqrt(self.variances) <= 2 * np.finfo(float).eps * size
+
+    @property
+    def complete_dof(self) -> Array:
+        """Each group's degrees of freedom in its complete rows alone."""
+        partial = np.array([len(own.rows) for own in self.gaps or ()] or [0] * len(self.moments))
+        return self.scatter.dof - self.layout.pool(partial)
 
     @property
     def has_means(self) -> bool:
@@ -138,25 +155,29 @@ class Sample:
 
     @cached_property
     def centred_scatters(self) -> Array:
-        return np.array([part.scatter for part in self.moments])
+        stack = [part.scatter for part in self.moments]
+        return np.array(stack) if len(stack) > 1 else stack[0][None]
 
     @cached_property
     def variances(self) -> Array:
-        within = self.scatter_matrices(self.known_mean, self.counts)
-        variances = diagonal(within).sum(axis=0) / self.counts.sum()
+        offsets = (
+            0 if self.known_mean is None else self.counts @ (self.means - self.known_mean) ** 2
+        )
+        variances = (diagonal(self.centred_scatters).sum(axis=0) + offsets) / self.counts.sum()
+        if variances.all():
+            return variances
         # A column that varies only between classes has no other scale.
         return np.where(variances > 0, variances, self.means.var(axis=0) if self.has_means else 0)
 
-    def scatter_matrices(self, centres: Array | None, weights: Array) -> Array:
-        """Each group's scatter, plus its means' weighted offsets from ``centres``."""
-        offsets = 0 if centres is None else weights[:, None, None] * outer(self.means - centres)
-        return self.layout.pool(self.centred_scatters + offsets)
-
     def scatter_about(self, centres: Array | None, weights: Array | None = None) -> Scatter:
         """The likelihood of the precision given the means, or with no centres, over flat means."""
-        matrices = self.scatter_matrices(centres, self.counts if weights is None else weights)
+        matrices = self.centred_scatters
+        if centres is not None and (offsets := self.means - centres).any():
+            matrices = matrices + (self.counts if weights is None else weights)[
+                :, None, None
+            ] * outer(offsets)
         dof = self.layout.pool(self.counts - (centres is None))
-        return Scatter(matrices, dof, self.variances, self.layout)
+        return Scatter(self.layout.pool(matrices), dof, self.variances, self.layout)
 
     @cached_property
     def scatter(self) -> Scatter:

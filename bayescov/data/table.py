@@ -26,13 +26,16 @@ class Table:
     columns: Labels
     named: bool  # whether the columns came with names
     kept: Mask  # which of the given rows were not wholly empty
+    has_gaps: bool = False
 
 
-def read_table(data: ArrayLike) -> Table:
+def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = False) -> Table:
     """Read a data frame, array or nested list, leaving out wholly empty rows."""
     data = _as_frame_or_array(data)
     names = column_names(data)
     columns = Labels.of(range(data.shape[1]) if names is None else names)
+    if allow_no_rows and not data.shape[0]:
+        return Table(np.empty(data.shape), columns, names is not None, np.ones(0, dtype=bool))
     if 0 in data.shape:
         raise ValueError(f"The table is empty: its shape is {data.shape}.")
     if names is not None:
@@ -48,9 +51,12 @@ def read_table(data: ArrayLike) -> Table:
     if not clean:
         kept = ~np.isnan(values).all(axis=1)
         values = values[kept]
-        _refuse_gaps(values, columns)
+        if len(values) or not allow_no_rows:
+            _refuse_gaps(values, columns, allow_gaps)
     _refuse_saved_index(values, columns)
-    return Table(values, columns, names is not None, kept)
+    return Table(
+        values, columns, names is not None, kept, not clean and bool(np.isnan(values).any())
+    )
 
 
 def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
@@ -165,7 +171,7 @@ def _fault(name: int | str, series: nw.Series[Any]) -> str | None:
     return "holds numbers as text. Convert it with astype(float)."
 
 
-def _refuse_gaps(values: Array, columns: Labels) -> None:
+def _refuse_gaps(values: Array, columns: Labels, allow_gaps: bool) -> None:
     if not len(values):
         raise ValueError("The table is empty: no row has a value.")
     if infinite := columns.where(np.isinf(values).any(axis=0)):
@@ -173,12 +179,21 @@ def _refuse_gaps(values: Array, columns: Labels) -> None:
     empty = np.isnan(values).sum(axis=0)
     if blank := columns.where(empty == len(values)):
         raise ValueError(f"Column {listing(blank)} has no values. Drop it.")
-    if empty.any():
-        counts = zip(columns.where(empty), empty[empty > 0], strict=True)
+    if empty.any() and not allow_gaps:
         raise ValueError(
-            f"The table has empty cells (NaN): {', '.join(f'{n} in {c!r}' for c, n in counts)}. "
-            "Fill them, or drop their rows."
+            f"The table has {describe_gaps(values, columns)}. Fill them, drop their rows, or give "
+            "the table to covariance_model, lda_model or qda_model, which model them."
         )
+
+
+def describe_gaps(values: Array, columns: Labels) -> str:
+    empty = np.isnan(values).sum(axis=0)
+    counts = [
+        f"{n} in {name!r}" for name, n in zip(columns.where(empty), empty[empty > 0], strict=True)
+    ]
+    return (
+        f"{empty.sum():,} empty cells (NaN): {', '.join(counts[:30])}{', …' * (len(counts) > 30)}"
+    )
 
 
 def _refuse_saved_index(values: Array, columns: Labels) -> None:

@@ -1,16 +1,19 @@
 """How a trace describes itself: writing its data and record, and reading them back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from bayescov.data.completion import summarise
 from bayescov.data.labels import Labels
 from bayescov.data.moments import Moments
 from bayescov.data.record import RECORD_DIM, Record
 from bayescov.data.sample import Layout, Sample
 
 OBSERVED = ("x", "scatter", "sample_mean")
+STATISTICS = ("n", "scatter", "sample_mean")
 
 
 def data_variables(sample: Sample) -> dict[str, tuple[tuple[str, ...], Any]]:
@@ -51,6 +54,9 @@ def write_trace(sample: Sample, record: Record, **groups: xr.Dataset) -> xr.Data
     coords = sample.layout.coords | {RECORD_DIM: [record.to_json()]}
     groups["observed_data"] = labelled(observed, coords)
     groups["constant_data"] = labelled(variables, coords)
+    if sample.rows is not None and not sample.gaps:  # spares each summary a pass over the rows
+        statistics = data_variables(replace(sample, rows=None))
+        groups["statistics"] = labelled({name: statistics[name] for name in STATISTICS}, coords)
     return xr.DataTree.from_dict(groups)
 
 
@@ -80,14 +86,19 @@ def read_layout(trace: xr.DataTree) -> Layout:
 
 
 def read_sample(trace: xr.DataTree) -> Sample:
-    layout, known = read_layout(trace), read_record(trace).known_mean
-    known_mean = None if known is None else np.array(known)
+    layout, record = read_layout(trace), read_record(trace)
+    known_mean = None if record.known_mean is None else np.array(record.known_mean)
     observed, constant = (
         trace.children[f"{name}_data"].dataset for name in ("observed", "constant")
     )
-    if "x" in observed:
-        codes = constant["y"].values.astype(np.intp) if layout.classes else None
-        return Sample.from_rows(layout, observed["x"].values, codes, known_mean)
+    rows = observed["x"].values if "x" in observed else None
+    codes = constant["y"].values.astype(np.intp) if rows is not None and layout.classes else None
+    if "statistics" in trace.children:
+        observed = constant = trace.children["statistics"].dataset
+    if rows is not None and (
+        "statistics" not in trace.children or constant["n"].sum() != len(rows)
+    ):
+        return summarise(layout, rows, codes, known_mean, record.graph)
     p, counts = len(layout.columns), constant["n"].values.ravel()
     scatters = observed["scatter"].values.reshape(-1, p, p)
     means = observed["sample_mean"].values.reshape(-1, p) if "sample_mean" in observed else None
@@ -95,7 +106,7 @@ def read_sample(trace: xr.DataTree) -> Sample:
         Moments(int(n), None if means is None else means[k], scatters[k], layout.columns)
         for k, n in enumerate(counts)
     )
-    return Sample(layout, moments, known_mean)
+    return Sample(layout, moments, known_mean, rows, codes)
 
 
 def count_divergences(trace: xr.DataTree) -> int:

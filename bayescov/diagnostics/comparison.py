@@ -1,6 +1,6 @@
 """Everything that the summary and the plots report about one trace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Self
 
@@ -19,6 +19,7 @@ from bayescov.functionals import digest
 from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.derive import Wanted, derive, name_all, variable_name
 from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,7 @@ def _pull(functionals: list[Functional], kept: xr.Dataset, sample: Sample, cente
     """
     n = sample.group_rows
     factors = np.maximum(sample.scatter.dof, 1) / n, 1 + (sample.scatter.p + 2) / n
-    ends = [digest.posterior_mean(kept, sample.layout, factor) for factor in factors]
+    mean = digest.posterior_mean(kept, sample.layout)
+    ends = [replace(mean, matrices=[*map(Matrices.scaled, mean.matrices, own)]) for own in factors]
     offsets = np.sort([values_of(functionals, end) - center for end in ends], axis=0)
     return np.clip(0, *offsets)

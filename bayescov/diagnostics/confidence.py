@@ -32,7 +32,7 @@ class Confidence:
     ) -> Self:
         """``normal`` must be taken at the estimate, not at the truth."""
         scores = np.append(SCORES, ndtri([(1 - ci_prob) / 2, (1 + ci_prob) / 2]))
-        stretch = np.sqrt(normal.tail_inflation * normal.missing_inflation)
+        stretch = np.sqrt(np.nan_to_num(normal.tail_inflation * normal.missing_inflation, nan=1))
         z = np.clip(np.outer(stretch, scores), -GREATEST_SCORE, GREATEST_SCORE)
         limits, unreliable = np.full(z.shape, np.nan), np.zeros(len(z), dtype=bool)
         wanted = (normal.sd > 0) & ~normal.tied

@@ -34,7 +34,7 @@ class Unrestricted(Information):
     """The paper's 2 tr(ΦMΦM), with M the matrix that the gradient Φ refers to."""
 
     def variance(self, gradient: Gradient) -> Array:
-        product = gradient.core @ gradient.gram(self.at.get(gradient.of))
+        product = gradient.product(self.at)
         square, trace = np.einsum("mij,mji->m", product, product), np.einsum("mii->m", product)
         return 2 * (square + 2 * gradient.log_det * trace + gradient.log_det**2 * self.at.p)
 
@@ -77,7 +77,12 @@ class FreeEntries(Information):
         )
         return (entries + slope.log_det * self.at.covariance[rows, cols]) * (1 + (rows != cols))
 
-    def variance(self, gradient: Gradient) -> Array:
-        parts = blocks(len(gradient), gradient.rank * len(self.matrix), at_least=32)
-        white = (linalg.solve_lower(self.factor, self.slopes(gradient[part]).T) for part in parts)
-        return np.concatenate([(own**2).sum(axis=0) for own in white])
+    def variance(self, gradient: Gradient, others: Array | None = None) -> Array:
+        """``others`` are the derivatives in any further parameters that the matrix covers."""
+        entries, variances = len(self.free[0]), []
+        for part in blocks(len(gradient), gradient.rank * len(self.matrix), at_least=32):
+            slopes = np.zeros((part.stop - part.start, len(self.matrix)))
+            slopes[:, :entries] = self.slopes(gradient[part])
+            slopes[:, entries:] = 0 if others is None else others[part]
+            variances.append((linalg.solve_lower(self.factor, slopes.T) ** 2).sum(axis=0))
+        return np.concatenate(variances)

@@ -9,6 +9,7 @@ import numpy as np
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.sample import Sample
 from bayescov.diagnostics.information import Information, information_at
+from bayescov.diagnostics.observed import Observed
 from bayescov.diagnostics.tails import Tails
 from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.gradient import Linearization
@@ -58,13 +59,18 @@ class Approximation:
 
     @cached_property
     def tails(self) -> list[Tails] | None:
-        if self.sample.rows is None or self.truth:
+        if self.sample.rows is None or self.sample.gaps or self.truth:
             return None
         return [Tails.of(self.sample, self.estimate, g) for g in range(len(self.point.matrices))]
 
+    @cached_property
+    def observed(self) -> list[Observed]:
+        groups = range(len(self.estimate.matrices))
+        return [Observed(self.sample, self.estimate, self.graph, group) for group in groups]
+
     def at_truth(self, truth: Gaussians) -> "Approximation":
         moved = replace(self, truth=truth)
-        vars(moved)["estimate"] = self.estimate
+        vars(moved).update(estimate=self.estimate, observed=self.observed)
         return moved
 
     def normal(self, functionals: Sequence[Functional]) -> Normal:
@@ -75,7 +81,26 @@ class Approximation:
         tied = gap < EXACT_TIE if self.truth else rows * gap**2 / 4 < TIE_LIMIT
         sd = np.sqrt(np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance.clip(0)))
         tail_inflation = np.divide(inflated, variance, out=np.ones(len(sd)), where=sd > 0)
-        return Normal(center, sd, rows, gap, tied, tail_inflation, np.ones(len(sd)))
+        lost = self._missing_inflation(functionals) if self.sample.gaps else np.ones(len(sd))
+        return Normal(center, sd * np.sqrt(lost), rows, gap, tied, tail_inflation, lost)
+
+    def _missing_inflation(self, functionals: Sequence[Functional]) -> Array:
+        """The variance by the observed information over that of complete rows, at the estimate."""
+        parts = [part for one in functionals for part in one.linearize(self.estimate)]
+        here = replace(self, truth=None) if self.truth else self
+        complete, observed = np.concatenate([here._spread(part)[0] for part in parts]), []
+        for part in parts:
+            observed.append(np.zeros(part.size))
+            for group, gradient in part.matrices.items():
+                own = (
+                    np.nan
+                    if gradient is None
+                    else self.observed[group].variance(gradient, part.means)
+                )
+                observed[-1] += own
+        return np.divide(
+            np.concatenate(observed), complete, np.ones(len(complete)), where=complete > 0
+        )
 
     def _spread(self, part: Linearization) -> Array:
         """Each scalar's variance, without and with heavy tails; then its rows and gap.

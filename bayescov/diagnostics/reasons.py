@@ -84,6 +84,8 @@ class Reasons:
     def _singular(self, i: int) -> str:
         n, p = self.case.normal.rows[i], self.p
         cause = f"n = {n:.0f} is too few rows for p = {p}" if n <= p else "columns are dependent"
+        if np.isnan(self.case.normal.missing_inflation[i]):
+            return "the cells that are not empty are too few, or too dependent, for an estimate"
         if self.record.edges is not None:
             return "the graph has no estimate: a clique has dependent columns, or too few rows"
         return f"the sample covariance is singular ({cause}), and this needs its inverse"

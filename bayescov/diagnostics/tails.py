@@ -13,7 +13,7 @@ from bayescov.numerics import Array, linalg
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks
 
-MOST_ROWS, MOST_CELLS = 20_000, 2_000_000  # evenly spaced rows that are looked at
+MOST_ROWS, MOST_CELLS = 20_000, 1_000_000  # evenly spaced rows that are looked at
 # Standard errors above Gaussian data; each is passed by chance about once in a hundred.
 OVERALL_LIMIT, OWN_LIMIT = 2.6, 4.0
 
@@ -52,10 +52,6 @@ class Tails:
         return np.einsum("np,np->n", self._white, self._white)
 
     @cached_property
-    def _dual(self) -> Array:
-        return self._white @ self.matrix.factor.T
-
-    @cached_property
     def overall_kurtosis(self) -> float:
         """The excess κ of an elliptical law, by Mardia's test; zero unless it stands out."""
         (n, p), share = self.rows.shape, self.share
@@ -78,7 +74,7 @@ class Tails:
 
     def inflation(self, gradient: Gradient, variance: Array, on_graph: bool) -> Array:
         """The factor on n times each scalar's Gaussian ``variance``: 1 unless the rows object."""
-        product = gradient.core @ gradient.gram(self.matrix.get(gradient.of))
+        product = gradient.product(self.matrix)
         trace = np.einsum("mii->m", product) + gradient.log_det * self.matrix.p
         kurtosis = self.marginal_kurtosis if on_graph else self.overall_kurtosis
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -92,10 +88,17 @@ class Tails:
 
     def _spread(self, gradient: Gradient) -> Array:
         """The variance over rows of each row's influence, x'Φx."""
-        columns = np.ascontiguousarray((self.rows if gradient.of == "covariance" else self._dual).T)
+        columns = np.ascontiguousarray(
+            (self.rows if gradient.of == "covariance" else self._white).T
+        )
         spreads = []
         for part in blocks(len(gradient), gradient.rank * len(self.rows)):
-            projected = gradient[part].project(columns)
+            if gradient.of == "covariance":
+                projected = gradient[part].project(columns)
+            else:
+                projected = np.tensordot(
+                    gradient[part].project(self.matrix.factor), columns, axes=1
+                )
             influence = np.einsum("mrn,mrn->mn", gradient[part].core @ projected, projected)
             if gradient.log_det:
                 influence += gradient.log_det * self._distances

@@ -88,6 +88,9 @@ class MatrixFunctional(Functional):
         classes = {} if layout.pooled else {"group": layout.coords["group"]}
         return classes | self.labels(layout.columns)
 
+    def size(self, layout: Layout) -> int:
+        return len(layout.groups) * self.width(layout.columns)
+
     def value_in(self, at: Gaussians, group: int) -> Array:
         matrices, columns = at.matrices[group], at.layout.columns
         try:

@@ -18,11 +18,12 @@ from bayescov.functionals import digest
 from bayescov.functionals.base import Coords, Functional
 from bayescov.functionals.digest import Digest
 from bayescov.numerics import Array
+from bayescov.numerics.memory import require_memory
 from bayescov.numerics.threads import blocks, thread_map
 
 type Wanted = Functional | Iterable[Functional] | Mapping[str, Functional]
 
-KEPT_GROUPS = ("sample_stats", "observed_data", "constant_data")
+KEPT_GROUPS = ("sample_stats", "observed_data", "constant_data", "statistics")
 
 
 def derive(idata: xr.DataTree, functionals: Wanted) -> xr.DataTree:
@@ -92,7 +93,9 @@ class FunctionalStore:
         self, wanted: dict[str, Functional], layout: Layout, box: Box | None, draws: int
     ) -> None:
         self.wanted, self.layout, self.box = wanted, layout, box
-        self.values = [np.empty((draws, functional.size(layout))) for functional in wanted.values()]
+        sizes = [functional.size(layout) for functional in wanted.values()]
+        require_memory(draws * sum(sizes), "Ask for fewer values in functionals=, or fewer draws.")
+        self.values = [np.empty((draws, size)) for size in sizes]
 
     def keep(self, rows: slice, block: Gaussians) -> None:
         for values, functional in zip(self.values, self.wanted.values(), strict=True):
@@ -103,17 +106,18 @@ class FunctionalStore:
         return Digest.of(block, self.box, rows.start)
 
     def groups(self, total: Digest, chains: int) -> dict[str, xr.Dataset]:
-        return _groups(self.wanted, self.values, total.to_dataset(self.layout), self.layout, chains)
+        kept = total.to_dataset(self.layout)
+        centre = digest.posterior_mean(kept, self.layout)
+        return {
+            "posterior": _posterior(self.wanted, self.values, centre, chains),
+            digest.GROUP: kept,
+        }
 
 
-def _groups(
-    wanted: dict[str, Functional],
-    values: list[Array],
-    kept: xr.Dataset,
-    layout: Layout,
-    chains: int,
-) -> dict[str, xr.Dataset]:
-    centre = digest.posterior_mean(kept, layout)
+def _posterior(
+    wanted: dict[str, Functional], values: list[Array], centre: Gaussians, chains: int
+) -> xr.Dataset:
+    layout = centre.layout
     variables: dict[str, Any] = {}
     coords: Coords = {}
     for (name, functional), draws in zip(wanted.items(), values, strict=True):
@@ -124,7 +128,7 @@ def _groups(
             coords[dims[-1]] = labels
         shape = (chains, -1, *(len(coords[dim]) for dim in dims[2:]))
         variables[variable_name(name)] = dims, draws.reshape(shape), _identity(functional, centre)
-    return {"posterior": labelled(variables, coords), digest.GROUP: kept}
+    return labelled(variables, coords)
 
 
 def _identity(functional: Functional, centre: Gaussians) -> dict[str, Any]:
@@ -157,7 +161,8 @@ def _stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) -
                 "Sample again with it among functionals=, or without functionals= at all."
             )
         values.append(matches[0].values.reshape(-1, functional.size(layout)))
-    return _groups(wanted, values, kept, layout, posterior.sizes["chain"])
+    chains = posterior.sizes["chain"]
+    return {"posterior": _posterior(wanted, values, centre, chains), digest.GROUP: kept}
 
 
 def _unused(name: str, taken: Container[str]) -> str:

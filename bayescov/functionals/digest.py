@@ -68,8 +68,7 @@ class Digest:
         return labelled(variables, layout.coords)
 
 
-def posterior_mean(digest: xr.Dataset, layout: Layout, scale: Array | float = 1.0) -> Gaussians:
-    """The posterior means of the precision, divided by ``scale``, and of the means."""
+def posterior_mean(digest: xr.Dataset, layout: Layout) -> Gaussians:
     p = len(layout.columns)
-    precision = digest["mean_precision"].values.reshape(-1, p, p) / np.reshape(scale, (-1, 1, 1))
+    precision = digest["mean_precision"].values.reshape(-1, p, p)
     return Gaussians.from_precision(layout, precision, digest["mean_mu"].values.reshape(-1, p))

@@ -67,6 +67,9 @@ class Pairwise(MatrixFunctional):
         ]
         return {"entry" if self.with_diagonal else "pair": labels}
 
+    def width(self, columns: Labels) -> int:
+        return len(self.pairs(columns))
+
     def regime(self, layout: Layout) -> Regime:
         return LINEAR_REGIME[self.of]
 
@@ -76,6 +79,11 @@ class Pairwise(MatrixFunctional):
         if self.i is None:
             return matrices.get(self.of), pairs[:, 0], pairs[:, 1]
         return matrices.form(self.of, columns.picks([self.i, self.j])), np.array([0]), np.array([1])
+
+    def squares(self, matrix: Matrices, columns: Labels) -> Array:
+        """Each pair's own 2 × 2 block."""
+        block, rows, cols = self.block(matrix, columns)
+        return blocks_of(block, np.column_stack([rows, cols]))
 
     def reads(self, columns: Labels) -> Reads | None:
         return None if self.i is None else {self.of: columns.picks([self.i, self.j])}
@@ -91,8 +99,7 @@ class Entry(Pairwise):
         return Gradient(self.of, pairs, np.tile([[0, 0.5], [0.5, 0]], (len(pairs), 1, 1)))
 
     def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
-        blocks = blocks_of(estimate.matrix.get(self.of), self.pairs(columns))
-        return pivots.bilinear(estimate, self.of, blocks, z)
+        return pivots.bilinear(estimate, self.of, self.squares(estimate.matrix, columns), z)
 
 
 class ScaledEntry(Pairwise):
@@ -107,7 +114,7 @@ class ScaledEntry(Pairwise):
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         pairs, value = self.pairs(columns), self.evaluate(matrix, columns)
-        scale = np.sqrt(diagonal(matrix.get(self.of)))[pairs]
+        scale = np.sqrt(diagonal(self.squares(matrix, columns)))
         core = self.sign * (1 - np.eye(2)) - value[:, None, None] * np.eye(2)
         with np.errstate(invalid="ignore", divide="ignore"):
             return Gradient(self.of, pairs, core / (2 * scale[:, :, None] * scale[:, None, :]))

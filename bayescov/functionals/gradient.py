@@ -50,6 +50,13 @@ class Gradient:
             return matrix[self.directions[:, :, None], self.directions[:, None, :]]
         return self.project(matrix) @ self.directions.mT
 
+    def product(self, at: Matrices) -> Array:
+        """``core U M U'``, whose traces are those of the gradient times M."""
+        if self.directions.ndim == 3 or len(self) > 1:
+            return self.core @ self.gram(at.get(self.of))
+        picked = np.equal.outer(self.directions[0], np.arange(at.p)).astype(float)
+        return self.core @ at.form(self.of, picked)  # spares a wide matrix its inverse
+
     def in_precision(self, at: Matrices) -> "Gradient":
         """The same gradients with respect to Ω, with their directions written out."""
         if self.of == "precision":

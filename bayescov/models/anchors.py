@@ -17,7 +17,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescov.data.sample import Layout, Scatter
 from bayescov.models.transforms import Affine, Cone
-from bayescov.numerics import Array, linalg
+from bayescov.numerics import Array
 
 
 class AnchoredRV(SymbolicRandomVariable):
@@ -51,15 +51,15 @@ def add_anchored(
     )
 
 
-def add_whitened_precision(prior: TensorVariable, guess: Array, data: Scatter) -> TensorVariable:
-    drop = data.layout.by_group
+def add_whitened_precision(prior: TensorVariable, data: Scatter) -> TensorVariable:
+    drop, guess = data.layout.by_group, data.typical
     step = 1 / np.sqrt((data.dof[:, None, None] + data.p) * (1 + np.eye(data.p)))
-    transform = Cone(drop(np.linalg.cholesky(guess)), drop(step))
+    transform = Cone(pt.linalg.cholesky(drop(guess)), drop(step))
     return add_anchored("precision", prior, drop(guess), transform, data.dims)
 
 
 def add_whitened_mean(
     prior: TensorVariable, centres: Array, precisions: Array, layout: Layout
 ) -> TensorVariable:
-    centres, root = layout.by_class(centres), layout.by_class(linalg.inverse_factor(precisions))
+    centres, root = layout.by_class(centres), pt.linalg.cholesky(layout.by_class(precisions))
     return add_anchored("mu", prior, centres, Affine(centres, root), layout.mean_dims)

@@ -1,15 +1,17 @@
 """From a posed problem to a PyMC model, and back while nobody has changed the model."""
 
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from bayescov.data.record import RECORD_DIM
 from bayescov.data.sample import Sample
 from bayescov.data.trace import OBSERVED, data_variables
-from bayescov.models.distributions.normal import FactorNormal, ScatterMatrix
+from bayescov.models.distributions.normal import FactorNormal, IncompleteNormal, ScatterMatrix
 from bayescov.models.problem import Problem
 
 _built: WeakKeyDictionary[pm.Model, tuple[Problem, list[object]]] = WeakKeyDictionary()
@@ -19,6 +21,7 @@ def assemble(problem: Problem) -> pm.Model:
     sample, layout = problem.sample, problem.sample.layout
     far = problem.far_mode
     data = problem.mean.scatter(sample) if far is None else sample.scatter_about(far)
+    data = replace(data, typical=problem.prior.guess(data))
     coords = layout.coords | {RECORD_DIM: [problem.record.to_json()]}
     with pm.Model(coords=coords, model=None) as model:
         given = {name: _add_data(name, *held) for name, held in data_variables(sample).items()}
@@ -27,7 +30,7 @@ def assemble(problem: Problem) -> pm.Model:
             raise ValueError(f"A prior must add a variable 'precision' with dims={data.dims}.")
         precision = model["precision"]
         factor = pt.linalg.cholesky(precision)
-        mean = problem.mean.add_mean(sample, factor, problem.prior.guess(data))
+        mean = problem.mean.add_mean(sample, factor, data.typical)
         _add_likelihood(sample, given, mean, precision, factor)
     _built[model] = problem, _identities(model)
     return model
@@ -49,7 +52,10 @@ def _identities(model: pm.Model) -> list[object]:
 
 
 def _add_data(name: str, dims: tuple[str, ...], values: Any) -> Any:
-    variable = pm.Data(f"{name}_data" if name in OBSERVED else name, values, dims=dims, borrow=True)
+    # PyMC refuses NaN in new data, since it would not impute it; our likelihood leaves it out.
+    blank = np.broadcast_to(np.zeros((), values.dtype), values.shape)
+    variable = pm.Data(f"{name}_data" if name in OBSERVED else name, blank, dims=dims, borrow=True)
+    variable.set_value(values, borrow=True)
     variable.get_value(borrow=True).flags.writeable = False  # an edit in place would go unseen
     return variable
 
@@ -62,7 +68,8 @@ def _add_likelihood(
         if layout.classes:
             mean = pt.as_tensor(mean)[given["y"]]
             factor = factor if layout.pooled else factor[given["y"]]
-        FactorNormal("x", mean, factor, observed=given["x"], dims=("row", "feature"))
+        likelihood = IncompleteNormal if sample.gaps else FactorNormal
+        likelihood("x", mean, factor, observed=given["x"], dims=("row", "feature"))
         return
     n, dims = given["n"], (*layout.mean_dims, "feature_bis")
     ScatterMatrix("scatter", precision, n - 1, observed=given["scatter"], dims=dims)

@@ -22,6 +22,7 @@ def covariance_model(
     Parameters
     ----------
     data : data frame, (n, p) array or Moments
+        Empty cells are modelled as missing at random.
     prior : Prior, optional
         By default `Jeffreys`, or `Wishart` if there are dependent columns or too few rows.
     mean : float, (p,) array or NormalMean, optional

@@ -15,6 +15,8 @@ def log_evidence(model: pm.Model) -> float:
     instead = "Compare the models with az.loo, after pm.compute_log_likelihood."
     if (problem := original_problem(model)) is None:
         raise ValueError(f"The evidence needs a bayescov model as it was built. {instead}")
+    if problem.sample.gaps:
+        raise ValueError(f"The evidence has no closed form when cells are empty. {instead}")
     sample, data = problem.sample, problem.mean.scatter(problem.sample)
     terms = [*map(problem.prior.log_evidence, data.matrices, data.dof)]
     terms.append(problem.mean.log_evidence(sample))

@@ -1,10 +1,13 @@
 """Data and resolved priors: all that determines a posterior, with no PyMC in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from bayescov.data.completion import maximise_likelihood
+from bayescov.data.gaussians import fixed_means
 from bayescov.data.intake import read_means
 from bayescov.data.labels import listing
 from bayescov.data.record import Record
@@ -13,8 +16,9 @@ from bayescov.models.means import KnownMean, MeanPrior, NormalMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart
-from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.laws import Target
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,7 @@ class Problem:
         elif mean is not None:
             known = read_means(mean, sample.layout, "mean")
             sample = replace(sample, known_mean=known if sample.has_means else None)
+            sample = maximise_likelihood(sample)
             given = KnownMean(sample.known_mean)
         prior = prior or _default_prior(sample)
         resolved = prior.resolve(sample.scatter)
@@ -63,6 +68,14 @@ class Problem:
             targets.append(Target(target.law, weights))
         return targets
 
+    def draw_means(self, rng: np.random.Generator, matrices: Sequence[Matrices]) -> Array:
+        """(draws, classes, p) means, given each group's precision draws."""
+        sample, layout = self.sample, self.sample.layout
+        if not self.mean.free:
+            return np.tile(fixed_means(layout, sample.known_mean), (matrices[0].shape[0], 1, 1))
+        given = (matrices[layout.group_of(k)] for k in range(layout.n_classes))
+        return np.stack([self.mean.draw(rng, sample, *own) for own in enumerate(given)], axis=1)
+
 
 def refuse_degenerate(sample: Sample) -> None:
     """Refuse too few rows, and constant columns."""
@@ -71,15 +84,13 @@ def refuse_degenerate(sample: Sample) -> None:
         raise ValueError(
             f"A covariance needs at least {least} rows here, but there is only {rows}."
         )
-    size = abs(sample.means).max(axis=0) if sample.has_means else 0
-    constant = np.sqrt(sample.variances) <= 2 * np.finfo(float).eps * size
-    if constant.any():
-        names = listing(sample.layout.columns.where(constant))
+    if sample.constant.any():
+        names = listing(sample.layout.columns.where(sample.constant))
         raise ValueError(f"Column {names} is constant, so it has no variance to model. Drop it.")
 
 
 def _default_prior(sample: Sample) -> Prior:
     """Jeffreys' prior wherever it gives every entry of Σ a finite posterior variance."""
     data = sample.scatter
-    enough = data.dof.min() > data.p + 3 and linalg.rank(data.matrices) == data.p
+    enough = sample.complete_dof.min() > data.p + 3 and not data.singular.any()
     return Jeffreys() if enough else Wishart()

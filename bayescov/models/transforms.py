@@ -1,4 +1,7 @@
-"""Bijections under which a posterior looks like a standard normal to NUTS."""
+"""Bijections under which a posterior looks like a standard normal to NUTS.
+
+Their constants are factorised symbolically, so that a model which NUTS never sees pays nothing.
+"""
 
 from typing import Any
 
@@ -13,22 +16,22 @@ from bayescov.numerics import Array, Mask, linalg
 
 
 class Affine(Transform):
-    """Onto vectors: ``centre + root @ z``, for a lower-triangular root."""
+    """Onto vectors: ``centre + factor⁻ᵀ z``, for the Cholesky factor of a precision."""
 
     name = "whitened"
     ndim_supp = 1
 
-    def __init__(self, centre: Array, root: Array) -> None:
-        self.centre, self.root = centre, root
+    def __init__(self, centre: Array, factor: TensorVariable) -> None:
+        self.centre, self.factor = centre, factor
 
     def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return self.centre + (value[..., None, :] * self.root).sum(axis=-1)
+        return self.centre + (value[..., None] * pt.linalg.inv(self.factor)).sum(axis=-2)
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return ((value - self.centre)[..., None, :] * linalg.invert_lower(self.root)).sum(axis=-1)
+        return ((value - self.centre)[..., None] * self.factor).sum(axis=-2)
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        return pt.zeros(value.shape[:-1]) + linalg.log_det(self.root) / 2
+        return pt.zeros(value.shape[:-1]) - half_log_det(self.factor)
 
 
 class Cone(Transform):
@@ -41,15 +44,15 @@ class Cone(Transform):
     name = "whitened"
     ndim_supp = 1
 
-    def __init__(self, root: Array, step: Array, inverted: Mask | None = None) -> None:
-        self.root, self.p = root, root.shape[-1]
+    def __init__(self, root: Any, step: Array, inverted: Mask | None = None) -> None:
+        self.root, self.p = pt.as_tensor(root), step.shape[-1]
         rows, cols = np.tril_indices(self.p)
         places = np.zeros((self.p, self.p), dtype=int)
         places[rows, cols] = np.arange(len(rows))
         # As tensors, since PyTensor inspects a NumPy index element by element.
         self.rows, self.cols, self.places = map(pt.constant, (rows, cols, places))
         self.on_diagonal = np.diag(places).copy()
-        self.step = np.broadcast_to(step, root.shape)[..., rows, cols]
+        self.step = step[..., rows, cols]
         self.inverted = np.zeros(self.p, dtype=bool) if inverted is None else inverted
 
     def _flip(self, triangle: TensorVariable) -> TensorVariable:
@@ -68,7 +71,7 @@ class Cone(Transform):
         return half @ half.mT
 
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
-        inverse = np.linalg.inv(self.root)
+        inverse = pt.linalg.inv(self.root)
         triangle = self._flip(pt.linalg.cholesky(inverse @ value @ inverse.mT))
         packed = triangle[..., self.rows, self.cols]
         return packed[..., self.on_diagonal].set(pt.log(packed[..., self.on_diagonal])) / self.step
@@ -77,7 +80,7 @@ class Cone(Transform):
         p, remaining = self.p, np.arange(self.p, 0, -1)
         powers = np.where(self.inverted, -remaining - p, remaining + 1)
         constant = p * np.log(2) + np.log(self.step).sum(axis=-1)
-        constant += (p + 1) * np.linalg.slogdet(self.root)[1]
+        constant = constant + (p + 1) * pt.linalg.slogdet(self.root)[1]
         return constant + (powers * (value * self.step)[..., self.on_diagonal]).sum(axis=-1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph, blocks_of
 from bayescov.numerics.graph_fit import column_roots, fit_graph, from_root
-from bayescov.numerics.laws import IndependentLaw, Law, bartlett, wishart_log_normalizer
+from bayescov.numerics.laws import IndependentLaw, Law, Target, bartlett, wishart_log_normalizer
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks
 
@@ -98,6 +98,11 @@ class CliqueGibbs(Law):
             draws = self._advance(rng, state, size)
             state = draws[-1]
             yield Matrices(precision=draws)
+
+    def follow(self, rng: np.random.Generator, target: Target, current: Matrices) -> Matrices:
+        assert isinstance(target.law, CliqueGibbs)
+        law = replace(target.law, sweeps=self.sweeps)
+        return Matrices(precision=law._advance(rng, current.precision[0], 1))
 
     @cached_property
     def _roots(self) -> list[Array]:

@@ -26,6 +26,10 @@ class Law(ABC):
     def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
         """Successive blocks of one chain."""
 
+    @abstractmethod
+    def follow(self, rng: np.random.Generator, target: "Target", current: Matrices) -> Matrices:
+        """One step from a single draw, tuned as this law is, that leaves a similar target fixed."""
+
     def tuned(self, rng: np.random.Generator) -> "Law | None":
         """This law, set up to mix well; None if it cannot be."""
         return self
@@ -41,6 +45,9 @@ class IndependentLaw(Law):
 
     def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
         return (self.draw(rng, size) for size in sizes)
+
+    def follow(self, rng: np.random.Generator, target: "Target", current: Matrices) -> Matrices:
+        return next(target.law.chain(rng, [1]))
 
 
 @dataclass(frozen=True)

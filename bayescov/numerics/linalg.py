@@ -7,6 +7,7 @@ import numpy as np
 from bayescov.numerics import Array, Mask, lapack
 
 RANK_TOLERANCE = 1e-11  # on the correlation scale, relative to the largest eigenvalue
+LAPACK_FROM = 64  # columns; from here NumPy's copies cost more than a Python call a matrix
 
 
 def diagonal(matrix: Array) -> Array:
@@ -33,12 +34,23 @@ def to_correlation(matrix: Array) -> Array:
 
 def rank(matrix: Array) -> int:
     """The lowest rank in a stack of positive semi-definite matrices."""
-    spectrum = np.linalg.eigvalsh(to_correlation(matrix))
+    p, correlation = matrix.shape[-1], to_correlation(matrix)
+    if _all_definite(correlation, RANK_TOLERANCE * p):
+        return p
+    spectrum = np.linalg.eigvalsh(correlation)
     return int((spectrum > RANK_TOLERANCE * spectrum[..., -1:]).sum(axis=-1).min())
 
 
 def is_definite(matrix: Array) -> bool:
     return bool((diagonal(matrix) > 0).all()) and rank(matrix) == matrix.shape[-1]
+
+
+def cholesky(matrices: Array) -> Array:
+    if (p := matrices.shape[-1]) < LAPACK_FROM:
+        return np.linalg.cholesky(matrices)
+    factor = np.multiply(matrices, np.tri(p, dtype=bool), order="C", dtype=float)
+    lapack.for_each("dpotrf", prod(factor.shape[:-2]), "U", p, factor, p)
+    return factor
 
 
 def solve_lower(factor: Array, right: Array, transpose: bool = False) -> Array:
@@ -77,13 +89,12 @@ def _is_many_small(count: int, p: int) -> bool:
 
 def inverse_factor(matrix: Array) -> Array:
     """The lower Cholesky factor of ``matrix⁻¹``, without forming the inverse."""
-    reversed_factor = np.linalg.cholesky(matrix[..., ::-1, ::-1])
-    return np.ascontiguousarray(invert_lower(reversed_factor).mT[..., ::-1, ::-1])
+    return np.ascontiguousarray(invert_lower(cholesky(matrix[..., ::-1, ::-1])).mT[..., ::-1, ::-1])
 
 
 def invert(matrix: Array) -> Array:
     """The inverse of positive definite matrices, exactly symmetric."""
-    root = invert_lower(np.linalg.cholesky(matrix))
+    root = invert_lower(cholesky(matrix))
     return root.mT @ root
 
 
@@ -94,12 +105,18 @@ def log_det(factor: Array) -> Array:
 
 def has_spectrum_in(matrices: Array, low: float, high: float) -> Mask:
     """Whether each matrix has all its eigenvalues in [low, high)."""
-    identity = np.eye(matrices.shape[-1])
+    if _all_definite(matrices, low) and _all_definite(-matrices, -high):
+        return np.ones(matrices.shape[:-2], dtype=bool)
+    spectrum = np.linalg.eigvalsh(matrices)
+    return (spectrum[..., 0] >= low) & (spectrum[..., -1] < high)
+
+
+def _all_definite(matrices: Array, above: float) -> bool:
+    """Whether all eigenvalues exceed a value; a factorisation costs a fraction of finding them."""
+    shifted = matrices.copy()
+    np.einsum("...ii->...i", shifted)[:] -= above
     try:
-        # Two factorisations cost a fraction of the eigenvalues, and usually settle the whole stack.
-        np.linalg.cholesky(matrices - low * identity)
-        np.linalg.cholesky(high * identity - matrices)
+        cholesky(shifted)
     except np.linalg.LinAlgError:
-        spectrum = np.linalg.eigvalsh(matrices)
-        return (spectrum[..., 0] >= low) & (spectrum[..., -1] < high)
-    return np.ones(matrices.shape[:-2], dtype=bool)
+        return False
+    return True

@@ -1,5 +1,6 @@
 """A stack of covariance matrices that computes each of its factorisations at most once."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal, Self
 
@@ -35,6 +36,12 @@ class Matrices:
     @classmethod
     def estimate(cls, covariance: Array) -> Self:
         """A covariance that may be singular."""
+        whole = cls(covariance=covariance)
+        with suppress(np.linalg.LinAlgError):
+            # The trace of the correlations' inverse bounds their condition, at no further cost.
+            trace = np.einsum("ij,ij->i", whole.factor, whole.factor) @ linalg.diagonal(covariance)
+            if trace * whole.p * linalg.RANK_TOLERANCE < 1:
+                return whole
         return cls(covariance=covariance, rank=linalg.rank(covariance))
 
     @cached_property
@@ -42,7 +49,7 @@ class Matrices:
         if self.rank < self.p:
             raise SingularError
         if "precision" in vars(self):
-            return np.linalg.cholesky(self.precision)
+            return linalg.cholesky(self.precision)
         return linalg.inverse_factor(self.covariance)
 
     @cached_property
@@ -77,6 +84,10 @@ class Matrices:
         values, vectors = graded_spectrum(self.factor, vectors=True)
         return 1 / values, vectors
 
+    def scaled(self, times: float) -> "Matrices":
+        """With the covariance multiplied, and no new factorisation."""
+        return Matrices(factor=self.factor / np.sqrt(times))
+
     def write_precision(self, out: Array) -> None:
         """Form the precision in place, which spares a large trace one copy of each draw."""
         if "precision" in vars(self):
@@ -94,6 +105,9 @@ class Matrices:
         if of == "covariance" and "covariance" not in vars(self):
             half = linalg.solve_lower(self.factor, directions.T)
             return half.mT @ half
+        if of == "precision" and "precision" not in vars(self):
+            half = directions @ self.factor
+            return half @ half.mT
         return directions @ self.get(of) @ directions.T
 
     def ascending(self, of: Side) -> Array:

@@ -127,15 +127,9 @@ def explained_share(estimate: Estimate, k: int, z: Array) -> Array:
 
 def invert(score: Callable[[Array], Array], z: Array) -> Array:
     """Where on [0, ∞) an increasing normal score reaches z; zero if it starts above."""
-    grid = np.concatenate([[0], np.geomspace(1e-9, 60, 1200)])
+    grid = np.concatenate([[0], np.geomspace(1e-9, 20, 800)])
     scores = np.maximum.accumulate(np.clip(score(grid), -40, 40))
     return np.interp(z, scores, grid)
-
-
-def cube_root_score(ratio: Array, numerator_dof: Array, denominator_dof: float) -> Array:
-    """The normal score of an F ratio, by Paulson's approximation."""
-    a, b, root = 2 / (9 * numerator_dof), 2 / (9 * denominator_dof), np.cbrt(ratio)
-    return ((1 - b) * root - (1 - a)) / np.sqrt(a + b * root**2)
 
 
 def multiple_information(observed: float, predictors: int, dof: float, z: Array) -> Array:
@@ -146,7 +140,7 @@ def multiple_information(observed: float, predictors: int, dof: float, z: Array)
         odds = np.expm1(2 * information)
         mean, half_variance = predictors + odds * dof, predictors + odds * dof * (2 + odds)
         ratio = np.expm1(2 * observed) * residual / mean
-        return -cube_root_score(ratio, mean**2 / half_variance, residual)
+        return -special.ndtri(special.fdtr(mean**2 / half_variance, residual, ratio))
 
     return invert(score, z)
 
@@ -165,6 +159,6 @@ def mutual_information(parts: Array, sizes: tuple[int, int], dof: float, z: Arra
     def score(information: Array) -> Array:
         squares = -np.expm1(-2 * information[:, None] * signal / signal.sum()).sum(axis=1)
         mean, variance = information + bias, null_variance + squares / (dof - (a + b) / 2)
-        return -cube_root_score(parts.sum() / mean, 2 * mean**2 / variance, np.inf)
+        return -special.ndtri(special.gammainc(mean**2 / variance, parts.sum() * mean / variance))
 
     return invert(score, z)

@@ -5,13 +5,17 @@ matrices that is also faster than BLAS's own threads.
 """
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+
+from bayescov.numerics import Array
 
 BLOCK_FLOATS = 2**17  # one megabyte, which stays in a core's cache
 
@@ -44,3 +48,11 @@ def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator
         else:
             with ThreadPoolExecutor(workers) as pool:
                 yield from pool.map(function, items)
+
+
+def copy(rows: Array) -> Array:
+    """In C order. Touching new memory is slow enough to be worth sharing out."""
+    new = np.empty(rows.shape)
+    parts = blocks(len(rows), rows.shape[1] // 8 + 1)
+    deque(thread_map(lambda part: np.copyto(new[part], rows[part]), parts), maxlen=0)
+    return new

@@ -18,6 +18,7 @@ from bayescov.numerics.matrices import Side
 from bayescov.numerics.projected import ProjectedWishart
 from bayescov.numerics.threads import blocks, thread_map
 from bayescov.progress import progress
+from bayescov.sampling.augmentation import augmented_stream
 from bayescov.sampling.metropolis import exact_law
 
 
@@ -33,7 +34,7 @@ def direct_laws(
         if (law := exact_law(target, len(columns), rng)) is None:
             return None
         laws.append(law)
-    reads = None if only is None else _distinct_reads(only, columns)
+    reads = None if only is None or problem.sample.gaps else _distinct_reads(only, columns)
     wisharts = [law for law in laws if isinstance(law, WishartLaw)]
     if reads is not None and sum(map(len, reads.values())) < len(columns) and wisharts == laws:
         return [ProjectedWishart(law, reads) for law in wisharts] or None
@@ -56,22 +57,29 @@ def cut(problem: Problem, laws: Sequence[Law], draws: int) -> list[slice]:
     floats = (
         law.basis.shape[1] ** 2 + p if isinstance(law, ProjectedWishart) else p * p for law in laws
     )
-    return blocks(draws, sum(floats))
+    # A step of augmentation costs about as much as a draw with 50 columns.
+    return blocks(draws, sum(floats) + 2500 * bool(problem.sample.gaps))
 
 
 def stream(
     problem: Problem, laws: Sequence[Law], rng: np.random.Generator, sizes: Sequence[int]
 ) -> Iterator[Gaussians]:
     """Successive blocks of one chain."""
-    sample, layout = problem.sample, problem.sample.layout
-    for size, *matrices in zip(sizes, *(law.chain(rng, sizes) for law in laws), strict=True):
-        means = np.empty((size, layout.n_classes, len(layout.columns)))
-        if problem.mean.free and not isinstance(laws[0], ProjectedWishart):
-            for k in range(layout.n_classes):
-                means[:, k] = problem.mean.draw(rng, sample, k, matrices[layout.group_of(k)])
-        else:
-            means[:] = fixed_means(layout, sample.known_mean)
-        yield Gaussians(layout, matrices, means)
+    if problem.sample.gaps:
+        yield from augmented_stream(problem, laws, rng, sizes)
+        return
+    layout = problem.sample.layout
+    for matrices in zip(*(law.chain(rng, sizes) for law in laws), strict=True):
+        projected = isinstance(laws[0], ProjectedWishart)
+        yield Gaussians(
+            layout,
+            matrices,
+            fixed_means(layout) if projected else problem.draw_means(rng, matrices),
+        )
+
+
+def is_independent(problem: Problem, laws: Sequence[Law] | None) -> bool:
+    return laws is not None and not problem.sample.gaps and all(law.independent for law in laws)
 
 
 def run[R](
@@ -90,7 +98,7 @@ def run[R](
     parts = cut(problem, laws, draws)
     sizes = [part.stop - part.start for part in parts]
     rows = [[slice(c * draws + b.start, c * draws + b.stop) for c in range(chains)] for b in parts]
-    if all(law.independent for law in laws):
+    if is_independent(problem, laws):
         flat = [row for across in rows for row in across]
         seeded = zip(flat, rng.spawn(len(flat)), strict=True)
         rounds = [

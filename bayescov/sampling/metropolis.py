@@ -49,6 +49,12 @@ class Metropolis(Law):
             state, level = self._advance(rng, state, level, size)
             yield Matrices(precision=state)
 
+    def follow(self, rng: np.random.Generator, target: Target, current: Matrices) -> Matrices:
+        assert isinstance(target.law, IndependentLaw)
+        law = Metropolis(target.law, target.log_weights, self.thin)
+        level = _total(target.log_weights, current).item()
+        return Matrices(precision=law._advance(rng, current.precision, level, 1)[0])
+
     def _advance(
         self, rng: np.random.Generator, past: Array, level: float, size: int
     ) -> tuple[Array, float]:

@@ -37,7 +37,9 @@ def sample_problem(
     problem: Problem, shape: tuple[int, int], rng: np.random.Generator, progressbar: bool
 ) -> xr.DataTree:
     """NUTS on the same posterior written with sufficient statistics, whose cost is free of n."""
-    twin = replace(problem, sample=replace(problem.sample, rows=None, codes=None))
+    twin = problem
+    if not problem.sample.gaps:  # incomplete rows have no such statistics
+        twin = replace(problem, sample=replace(problem.sample, rows=None, codes=None))
     trace = sample_model(assemble(twin), shape, rng, progressbar)
     groups = {name: trace[name].to_dataset() for name in ("posterior", "sample_stats")}
     return write_trace(problem.sample, problem.record, **groups)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from functools import reduce
+from math import prod
 from numbers import Integral
 from operator import add
 from typing import Literal
@@ -19,6 +20,7 @@ from bayescov.models.assembly import original_problem
 from bayescov.models.problem import Problem
 from bayescov.numerics import Seed
 from bayescov.numerics.laws import Law
+from bayescov.numerics.memory import require_memory
 from bayescov.numerics.projected import ProjectedWishart
 from bayescov.sampling import direct, nuts
 from bayescov.sampling.checks import warn_about
@@ -72,10 +74,13 @@ def sample(
         else None
     )
     only = None if wanted is None else wanted.values()
+    if wanted is None:
+        _require_room(model, shape)
     laws = direct.direct_laws(problem, rng, only) if problem and method == "auto" else None
     if problem and laws:
         trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
     else:
+        _require_room(model, shape)
         if problem is None:
             trace = nuts.sample_model(model, shape, rng, progressbar)
         else:
@@ -84,14 +89,24 @@ def sample(
             trace = nuts.sample_problem(problem, shape, rng, progressbar)
         if functionals is not None:
             trace = derive(trace, functionals)
-    trace.attrs["sampler"] = laws[0].name if laws else "nuts"
-    trace.attrs["independent_draws"] = int(
-        bool(laws) and all(law.independent for law in laws or [])
-    )
+    trace.attrs |= {"sampler": "nuts", "independent_draws": 0}
     if problem:
         trace.attrs["prior"] = problem.label
+    if problem and laws:
+        name = laws[0].name + " with data augmentation" * bool(problem.sample.gaps)
+        trace.attrs |= {
+            "sampler": name,
+            "independent_draws": int(direct.is_independent(problem, laws)),
+        }
     warn_about(trace)
     return trace
+
+
+def _require_room(model: pm.Model, shape: tuple[int, int]) -> None:
+    """For whole matrices."""
+    dims = model.named_vars_to_dims.get("precision", ())
+    remedy = "Pass functionals= to keep only what you need (NUTS cannot), or take fewer draws."
+    require_memory(prod(shape) * prod(len(model.coords.get(dim) or [0]) for dim in dims), remedy)
 
 
 def _sample_directly(

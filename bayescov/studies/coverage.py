@@ -17,7 +17,7 @@ from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
 from bayescov.functionals.derive import Wanted, name_all
 from bayescov.models.priors.base import Prior, require_above
-from bayescov.numerics import Array, ArrayLike, Seed
+from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
 from bayescov.studies.replicates import INTERVALS, Cell
 
@@ -36,6 +36,7 @@ def coverage(
     prior: Prior | None = None,
     mean: ArrayLike = None,
     tail_dof: float | None = None,
+    missing: Callable[[Array, np.random.Generator], Mask] | None = None,
     replicates: int = 1000,
     draws: int = 1000,
     ci_prob: float = 0.95,
@@ -62,6 +63,8 @@ def coverage(
         As for `covariance_model`.
     tail_dof : float, optional
         Simulate multivariate t rows with these degrees of freedom and the same covariance.
+    missing : callable, optional
+        Takes the simulated rows and a random generator, and returns a mask of cells to empty.
     replicates, draws : int
         Tables for each (n, p), and posterior draws for each table.
     ci_prob : float
@@ -96,7 +99,7 @@ def coverage(
         )
         truth = _truth(matrix, centres)
         named = name_all(wanted, truth.layout)
-        cells.append(Cell(truth, size, named, prior, mean, tail_dof, draws, ci_prob))
+        cells.append(Cell(truth, size, named, prior, mean, tail_dof, missing, draws, ci_prob))
     entropy = np.random.default_rng(random_seed).integers(2**63)
     seeds = [own.spawn(replicates) for own in np.random.SeedSequence(entropy).spawn(len(cells))]
     starts = range(0, replicates, BATCH)

@@ -1,11 +1,13 @@
 """One cell of a study: simulate a table, fit it, and score its intervals, many times."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
+from bayescov.data.completion import maximise_likelihood, summarise
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.sample import Sample
 from bayescov.data.trace import count_divergences
@@ -15,7 +17,7 @@ from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.derive import derive, variable_name
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
-from bayescov.numerics import Array, ArrayLike
+from bayescov.numerics import Array, ArrayLike, Mask
 from bayescov.numerics.threads import serial_blas
 from bayescov.sampling import direct
 
@@ -30,6 +32,7 @@ class Cell:
     prior: Prior | None
     mean: ArrayLike
     tail_dof: float | None
+    missing: Callable[[Array, np.random.Generator], Mask] | None
     draws: int
     ci_prob: float
 
@@ -47,13 +50,17 @@ class Cell:
         roots = np.array([matrix.covariance_root for matrix in self.truth.matrices])
         rows = np.concatenate(means[:, None] + noise @ roots.mT)
         codes = np.repeat(np.arange(layout.n_classes), self.n) if layout.classes else None
-        return Sample.from_rows(layout, rows, codes, None)
+        if self.missing:
+            rows[self.missing(rows, rng)] = np.nan
+            kept = ~np.isnan(rows).all(axis=1)
+            rows, codes = rows[kept], None if codes is None else codes[kept]
+        return summarise(layout, rows, codes)
 
     def _replicate(self, rng: np.random.Generator) -> Array:
         problem = Problem.pose(self._simulate(rng), self.prior, self.mean)
-        listed, data = (
-            list(self.wanted.values()),
-            Approximation(problem.sample, problem.record.graph),
+        listed, graph = list(self.wanted.values()), problem.record.graph
+        data = Approximation(
+            maximise_likelihood(problem.sample, graph) if graph else problem.sample, graph
         )
         draws, independent, divergences = self._posterior(problem, rng)
         case = Assessment.of(data, listed, draws, self.ci_prob, None, independent, divergences)
@@ -71,7 +78,7 @@ class Cell:
             values = [
                 values_of(listed, block) for block in direct.stream(problem, laws, rng, sizes)
             ]
-            return np.concatenate(values)[None], all(law.independent for law in laws), 0
+            return np.concatenate(values)[None], direct.is_independent(problem, laws), 0
         from bayescov.sampling import nuts
 
         trace = derive(nuts.sample_problem(problem, (1, self.draws), rng, False), self.wanted)

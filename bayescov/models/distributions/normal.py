@@ -60,9 +60,41 @@ class FactorNormal(Continuous):
         return pt.broadcast_to(loc, rv.shape)
 
     def logp(value, loc: Any, factor: Any) -> TensorVariable:
-        offset = value - loc
-        white = offset @ factor if factor.ndim == 2 else (offset[..., None] * factor).sum(axis=-2)
-        return half_log_det(factor) - (white**2 + np.log(2 * np.pi)).sum(axis=-1) / 2
+        return _whitened_logp(value - loc, factor)[1]
+
+
+class IncompleteNormalRV(FactorNormalRV):
+    name = "incomplete_normal"
+
+
+class IncompleteNormal(FactorNormal):
+    """The same for (n, p) rows, with any NaN cells integrated out."""
+
+    rv_type = IncompleteNormalRV
+    rv_op = IncompleteNormalRV.rv_op
+
+    def logp(value, loc: Any, factor: Any) -> TensorVariable:
+        empty = pt.isnan(value)
+        white, logp = _whitened_logp(pt.where(empty, 0, pt.where(empty, 0, value) - loc), factor)
+        # Each incomplete row's empty columns come first, padded to the most that any row has.
+        counts = empty.sum(axis=1)
+        [rows], width = counts.nonzero(), pt.maximum(counts.max(), 1)
+        cells = pt.argsort(1 - empty[rows].astype("int64"), axis=1)[:, :width]
+        real = pt.arange(width) < counts[rows, None]
+        part = real[..., None] * (
+            factor[cells] if factor.ndim == 2 else factor[rows[:, None], cells]
+        )
+        inner = pt.linalg.cholesky(part @ part.mT + pt.eye(width) * ~real[..., None])
+        pull = pt.linalg.solve_triangular(
+            inner, (part * white[rows, None]).sum(-1), lower=True, b_ndim=1
+        )
+        gain = ((pull**2).sum(axis=-1) + counts[rows] * np.log(2 * np.pi)) / 2 - half_log_det(inner)
+        return logp[rows].inc(gain)
+
+
+def _whitened_logp(offset: TensorVariable, factor: Any) -> tuple[TensorVariable, TensorVariable]:
+    white = offset @ factor if factor.ndim == 2 else (offset[..., None] * factor).sum(axis=-2)
+    return white, half_log_det(factor) - (white**2 + np.log(2 * np.pi)).sum(axis=-1) / 2
 
 
 class ScatterRV(RandomVariable):

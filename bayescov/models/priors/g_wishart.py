@@ -78,7 +78,7 @@ class GWishart(Prior):
         from bayescov.models.anchors import add_anchored
         from bayescov.models.distributions.graphical import GraphCone, GraphWishart
 
-        guess, dof = map(data.layout.by_group, (self.guess(data), self.b + data.dof))
+        guess, dof = map(data.layout.by_group, (data.typical, self.b + data.dof))
         prior = GraphWishart.dist(self.graph, invert_scale(self.scale), self.b)
         return add_anchored("precision", prior, guess, GraphCone(self.graph, guess, dof), data.dims)
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from bayescov.data.labels import listing
 from bayescov.data.sample import Sample, Scatter
 from bayescov.models.means import ConjugateMean, MeanPrior
 from bayescov.models.priors.base import Prior
-from bayescov.numerics import Array, linalg
+from bayescov.numerics import Array
 from bayescov.numerics.laws import Target, WishartLaw
 
 
@@ -19,10 +21,9 @@ class Jeffreys(Prior):
     """
 
     def resolve(self, data: Scatter) -> Self:
-        singular = [linalg.rank(matrix) < data.p for matrix in data.matrices]
-        if any(singular):
+        if data.singular.any():
             classes = None if data.layout.pooled else data.layout.classes
-            where = f" in class {listing(classes.where(singular))}" if classes else ""
+            where = f" in class {listing(classes.where(data.singular))}" if classes else ""
             cause = "too few rows" if data.dof.min() < data.p else "dependent columns"
             raise ValueError(
                 f"The posterior under Jeffreys() is improper: the data have {cause}{where}. "
@@ -34,7 +35,7 @@ class Jeffreys(Prior):
         return Target(WishartLaw(scatter, dof))
 
     def guess(self, data: Scatter) -> Array:
-        return data.dof[:, None, None] * linalg.invert(data.matrices)
+        return data.dof[:, None, None] * np.array([one.precision for one in data.factorised])
 
     def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
         return given or ConjugateMean(sample.means, count=0)
@@ -43,8 +44,7 @@ class Jeffreys(Prior):
         from bayescov.models.anchors import add_whitened_precision
         from bayescov.models.distributions.improper import JeffreysPrecision
 
-        guess = self.guess(data)
-        return add_whitened_precision(JeffreysPrecision.dist(guess[0]), guess, data)
+        return add_whitened_precision(JeffreysPrecision.dist(data.typical[0]), data)
 
     def facts(self) -> dict[str, Any]:
         return {"family": "conjugate"}

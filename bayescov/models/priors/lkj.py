@@ -39,4 +39,4 @@ class LKJ(Prior):
         from bayescov.models.anchors import add_whitened_precision
         from bayescov.models.distributions.lkj import LKJPrecision
 
-        return add_whitened_precision(LKJPrecision.dist(self.eta, self.sd), self.guess(data), data)
+        return add_whitened_precision(LKJPrecision.dist(self.eta, self.sd), data)

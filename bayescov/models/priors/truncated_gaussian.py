@@ -56,7 +56,7 @@ class TruncatedGaussian(Prior):
         prior = replace(self, units=units, sigma=self._sigma)
         if self.bound is not None:
             return prior
-        plain = Jeffreys() if linalg.is_definite(data.matrices) else Wishart().resolve(data)
+        plain = Wishart().resolve(data) if data.singular.any() else Jeffreys()
         spectra = np.linalg.eigvalsh(plain.guess(data) * linalg.outer(units))
         if adaptive:
             own = spectra if self.on == "precision" else 1 / spectra
@@ -133,7 +133,7 @@ class TruncatedGaussian(Prior):
         transform = SpectralBox(box, drop(values), drop(vectors), drop(data.dof))
         law = ConfinedGaussian if self.on == "precision" else InverseConfinedGaussian
         prior = law.dist(self.units, self._sigma, box.low, box.high)
-        return add_anchored("precision", prior, drop(self.guess(data)), transform, data.dims)
+        return add_anchored("precision", prior, drop(data.typical), transform, data.dims)
 
     def facts(self) -> dict[str, Any]:
         return {"family": "gaussian", "box": self.box}

@@ -63,9 +63,11 @@ class Wishart(Prior):
 
         prior = pm.Wishart.dist(
             nu=pt.constant(data.p + self.b - 1, dtype="float64"),  # PyMC would truncate a float
-            scale_chol=linalg.inverse_factor(self.inverse_scale),
+            scale_chol=np.diag(self.scale**0.5)
+            if self.scale.ndim == 1
+            else linalg.cholesky(self.scale),
         )
-        return add_whitened_precision(prior, self.guess(data), data)
+        return add_whitened_precision(prior, data)
 
     def facts(self) -> dict[str, Any]:
         return {"family": "conjugate"}

@@ -1,0 +1,83 @@
+"""One pass over a table that comes in pieces: a Dask collection, or an iterator of batches."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import narwhals as nw
+import numpy as np
+
+from bayescov.data.labels import Labels, column_names
+from bayescov.data.table import read_classes, read_table
+from bayescov.numerics import ArrayLike
+from bayescov.numerics.threads import serial_blas
+
+if TYPE_CHECKING:
+    from bayescov.data.moments import Moments
+
+type Tally = dict[Hashable, "Moments"]  # by class, or under None if there are no labels
+
+FAN_IN = 8  # partial results that one task merges
+
+
+def tally(table: ArrayLike, y: ArrayLike) -> Tally:
+    if hasattr(table, "to_delayed"):
+        return _tally_with_dask(table, y)
+    if not isinstance(table, Iterator):
+        return _tally_batch(table, y)
+    if not isinstance(y, Hashable) or isinstance(y, tuple):
+        raise TypeError("With batches, y must name a column; or let each batch be a pair (X, y).")
+    pairs = (batch if isinstance(batch, tuple) else (batch, y) for batch in table)
+    return _merge(_tally_batch(*pair) for pair in pairs)
+
+
+def _tally_batch(batch: ArrayLike, y: ArrayLike) -> Tally:
+    from bayescov.data.moments import Moments
+
+    if nw.dependencies.get_pyarrow() and hasattr(batch, "to_struct_array"):
+        batch = nw.dependencies.get_pyarrow().table(batch)  # Parquet readers give record batches
+    if isinstance(y, str | int):
+        names = column_names(batch)
+        if names is None:
+            raise TypeError("y can name a column only if the table is a data frame.")
+        name, frame = names[Labels.of(names).index(y)], nw.from_native(batch, eager_only=True)
+        batch, y = frame.drop([name]).to_native(), frame.get_column(name).to_numpy()
+    table = read_table(batch, allow_no_rows=True)
+    if not len(table.values):
+        return {}
+    if y is None:
+        return {None: Moments.from_rows(table.values, table.columns)}
+    classes, codes = read_classes(y, table)
+    parts = enumerate(classes.tolist())
+    return {name: Moments.from_rows(table.values[codes == k], table.columns) for k, name in parts}
+
+
+def _merge(tallies: Iterable[Tally]) -> Tally:
+    def add(total: Tally, more: Tally) -> Tally:
+        return total | {
+            key: total[key] + part if key in total else part for key, part in more.items()
+        }
+
+    return reduce(add, tallies, {})
+
+
+def _tally_with_dask(table: Any, y: ArrayLike) -> Tally:
+    import dask
+
+    if hasattr(table, "chunks") and table.ndim == 2:
+        table = table.rechunk({1: -1})
+    pieces = list(np.ravel(table.to_delayed()) if hasattr(table, "chunks") else table.to_delayed())
+    labels = [y] * len(pieces)
+    if not isinstance(y, str | int | None):
+        if hasattr(table, "chunks"):
+            y = dask.array.asarray(y).rechunk(table.chunks[:1])
+        if getattr(y, "npartitions", None) != len(pieces):
+            raise ValueError(
+                "y must name a column, or be a Dask series partitioned like the table."
+            )
+        labels = list(y.to_delayed())
+    tasks = list(map(dask.delayed(_tally_batch), pieces, labels))
+    while len(tasks) > 1:
+        tasks = [dask.delayed(_merge)(tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
+    with serial_blas():  # Dask's own threads take the cores
+        return tasks[0].compute()

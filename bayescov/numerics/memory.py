@@ -1,0 +1,28 @@
+"""Refusing at once what would not fit in memory."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+HEADROOM = 1.2
+ALWAYS_FITS = 2**26  # bytes
+
+
+def require_memory(floats: int, remedy: str) -> None:
+    needed = 8 * floats
+    if needed > ALWAYS_FITS and HEADROOM * needed > (free := _free_bytes()):
+        raise ValueError(
+            f"These draws need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory is free. "
+            + remedy
+        )
+
+
+def _free_bytes() -> int:
+    """The least that the machine, the process's own limit and its container allow."""
+    process, free = psutil.Process(), [psutil.virtual_memory().available]
+    if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free.append(limit - process.memory_info().vms)
+    with suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
+        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    return min(free)
