@@ -16,9 +16,12 @@ def progress(description: str, total: int, show: bool) -> Iterator[Callable[[int
         nonlocal done, bar
         done += amount
         if bar is None and show and time.monotonic() - started > QUIET_SECONDS:
+            from rich.console import Console
             from rich.progress import Progress
 
-            bar = stack.enter_context(Progress())
+            # As plain terminal text, which a notebook shows without needing ipywidgets.
+            console = Console(force_jupyter=False, force_terminal=Console().is_jupyter or None)
+            bar = stack.enter_context(Progress(console=console))
             bar.add_task(description, total=total)
         if bar is not None:
             bar.update(bar.task_ids[0], completed=done)

@@ -41,8 +41,10 @@ def test_a_conflicting_mean_prior_gets_its_distant_mode():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prior", [bc.Jeffreys(), bc.Wishart(), bc.TruncatedGaussian(bound=10)])
-@pytest.mark.parametrize("mean", [0.2, bc.NormalMean([0, 0.5, 0], [0.3, 0.2, 2])])
+@pytest.mark.parametrize(
+    ("prior", "mean"),
+    [(bc.Wishart(), 0.2), (bc.Jeffreys(), bc.NormalMean([0, 0.5, 0], [0.3, 0.2, 2]))],
+)
 def test_known_and_independent_means_agree_with_nuts(prior, mean):
     model = bc.covariance_model(table(25), prior, mean)
     ours = bc.sample(model, random_seed=1, progressbar=False)

@@ -235,3 +235,20 @@ assert "pymc" not in sys.modules and "pytensor" not in sys.modules
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         fit(table(), **options)
+
+
+@pytest.mark.slow
+def test_a_second_nuts_fit_of_the_same_shape_reuses_the_compiled_density():
+    from bayescov.sampling import compiled
+
+    fit(table(), bc.Wishart(b=2.3, scale=0.7), method="nuts")
+    shapes = len(compiled._compiled)
+    data, prior = (
+        table(25, seed=3, mean=5).set_axis(list("xyz"), axis=1) * 9,
+        bc.Wishart(b=7.1, scale=0.2),
+    )
+    second = fit(data, prior, method="nuts")
+    assert len(compiled._compiled) == shapes
+    assert second["posterior"]["feature"].values.tolist() == list("xyz")
+    assert_same_posterior(second, fit(data, prior))
+    assert second["posterior"].equals(fit(data, prior, method="nuts")["posterior"])

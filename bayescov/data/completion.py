@@ -42,7 +42,7 @@ def maximise_likelihood(sample: Sample, graph: Graph | None = None) -> Sample:
     if not sample.gaps or sample.constant.any():
         return sample
     layout, gaps, units = sample.layout, sample.gaps, linalg.outer(np.sqrt(sample.variances))
-    ridge, last = RIDGE * np.diag(sample.variances), np.inf
+    ridge, last = RIDGE * np.diag(sample.variances), np.array([np.inf])
     for _ in range(EM_STEPS):
         covariances = sample.scatter.matrices / sample.group_rows[:, None, None] + ridge
         precision = fit_graph(graph, covariances).precision if graph else linalg.invert(covariances)

@@ -33,7 +33,7 @@ class Record:
     known_mean: list[list[float]] | None
     prior: dict[str, Any] = field(default_factory=dict)
     mean: dict[str, Any] = field(default_factory=dict)
-    family: Literal["conjugate", "gaussian"] | None = None  # the paper's two kinds of prior
+    family: Literal["conjugate", "gaussian", "jeffreys"] | None = None  # for the paper's regimes
     box: Box | None = None
     edges: list[list[int]] | None = None  # the precision's graph, by column position
 

@@ -31,8 +31,8 @@ class Observed:
 
     @cached_property
     def _entries(self) -> FreeEntries:
-        assert self.sample.gaps is not None
         sample, at = self.sample, self.estimate.matrices[self.group]
+        assert sample.gaps is not None
         free = self.graph.free if self.graph else np.tril_indices(at.p)
         entries = sample.group_rows[self.group] * information(at.covariance, *free)
         crosses, blocks = [], []

@@ -127,6 +127,9 @@ class Reasons:
         family, edges = self.record.family, self.record.edges
         if edges is not None:
             return f"dimension: {self.p + len(edges)} free entries for n = {n:.0f}"
-        needs = regime.gaussian if family == "gaussian" else regime.conjugate
-        prior = "the Gaussian prior" if family == "gaussian" else "a conjugate prior"
+        needs, prior = regime.conjugate, "a conjugate prior"
+        if family == "gaussian":
+            needs, prior = regime.gaussian, "the Gaussian prior"
+        elif family == "jeffreys":  # it lacks the p degrees of freedom that centre Σ's posterior
+            needs, prior = "p²" if needs == "p" else needs, "Jeffreys' prior"
         return f"dimension: p = {self.p}, n = {n:.0f}; under {prior} the theory needs {needs} ≪ n"

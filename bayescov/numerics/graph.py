@@ -93,7 +93,10 @@ class Graph:
             signed = [(self.family_stacks, 1.0), (separators, -1.0)]
             return [(sets, np.full(len(sets), sign)) for stacks, sign in signed for sets in stacks]
         visits = np.bincount(np.concatenate([sets.ravel() for sets in self.cliques]))
-        singles: tuple[Indices, Array] = np.arange(self.p)[:, None], 1.0 - visits
+        singles: tuple[Indices, Array] = (
+            np.arange(self.p)[:, None],
+            np.subtract(1, visits, dtype=np.float64),
+        )
         return [*((sets, np.ones(len(sets))) for sets in self.cliques), singles]
 
     def fill_levels(self) -> list[Mask]:

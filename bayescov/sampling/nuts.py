@@ -1,14 +1,21 @@
 """The route that is always valid."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import nutpie
 import pymc as pm
 import xarray as xr
 
-from bayescov.data.trace import write_trace
+from bayescov.data.trace import labelled, write_trace
 from bayescov.models.assembly import assemble
 from bayescov.models.problem import Problem
+from bayescov.progress import progress
+from bayescov.sampling.compiled import compile_model
+
+TUNING_DRAWS = 400
+TARGET_ACCEPT = 0.9  # at PyMC's 0.8, a binding bound gives the odd divergence
 
 
 def sample_model(
@@ -21,7 +28,7 @@ def sample_model(
         chains=chains,
         model=model,
         random_seed=rng,
-        target_accept=0.9,  # at PyMC's 0.8, a binding bound gives the odd divergence
+        target_accept=TARGET_ACCEPT,
         progressbar=progressbar,
         quiet=not progressbar,
         compute_convergence_checks=False,  # ArviZ would visit all p² entries, one at a time
@@ -40,9 +47,49 @@ def sample_problem(
     twin = problem
     if not problem.sample.gaps:  # incomplete rows have no such statistics
         twin = replace(problem, sample=replace(problem.sample, rows=None, codes=None))
-    trace = sample_model(assemble(twin), shape, rng, progressbar)
+    model = assemble(twin)
+    trace = (sample_model if model.discrete_value_vars else _sample_compiled)(
+        model, shape, rng, progressbar
+    )
     groups = {name: trace[name].to_dataset() for name in ("posterior", "sample_stats")}
     return write_trace(problem.sample, problem.record, **groups)
+
+
+def _sample_compiled(
+    model: pm.Model, shape: tuple[int, int], rng: np.random.Generator, progressbar: bool
+) -> xr.DataTree:
+    (chains, draws), compiled, done = shape, compile_model(model), 0
+    with progress("Sampling", chains * (TUNING_DRAWS + draws), progressbar) as advance:
+
+        def report(states: list[Any]) -> None:
+            nonlocal done
+            advance(-done + (done := sum(state.finished_draws for state in states)))
+
+        sampler = nutpie.sample(
+            compiled,
+            draws=draws,
+            tune=TUNING_DRAWS,
+            chains=chains,
+            seed=int(rng.integers(2**32)),
+            target_accept=TARGET_ACCEPT,
+            save_warmup=False,
+            progress_bar=False,
+            progress_callback=report,
+            blocking=False,  # or nutpie would swallow Ctrl-C
+        )
+        try:
+            trace = sampler.wait()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+    variables = {}
+    for name in (variable.name for variable in model.free_RVs + model.deterministics):
+        values = trace["posterior"][name]
+        dims = model.named_vars_to_dims.get(name, values.dims[2:])
+        variables[name] = ("chain", "draw", *dims), values.values
+    coords = {dim: list(labels) for dim, labels in model.coords.items() if labels is not None}
+    trace["posterior"] = labelled(variables, coords)
+    return trace
 
 
 def _last_draws(trace: xr.DataTree) -> xr.DataArray:

@@ -22,7 +22,7 @@ from bayescov.numerics import Seed
 from bayescov.numerics.laws import Law
 from bayescov.numerics.memory import require_memory
 from bayescov.numerics.projected import ProjectedWishart
-from bayescov.sampling import direct, nuts
+from bayescov.sampling import direct
 from bayescov.sampling.checks import warn_about
 
 
@@ -80,6 +80,8 @@ def sample(
     if problem and laws:
         trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
     else:
+        from bayescov.sampling import nuts
+
         _require_room(model, shape)
         if problem is None:
             trace = nuts.sample_model(model, shape, rng, progressbar)

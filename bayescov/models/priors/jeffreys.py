@@ -47,4 +47,4 @@ class Jeffreys(Prior):
         return add_whitened_precision(JeffreysPrecision.dist(data.typical[0]), data)
 
     def facts(self) -> dict[str, Any]:
-        return {"family": "conjugate"}
+        return {"family": "jeffreys"}

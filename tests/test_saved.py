@@ -1,0 +1,67 @@
+"""Traces saved by earlier releases must open with the same summary.
+
+Never regenerate a file in ``saved/``. A new format version adds files, with this command:
+
+    python tests/test_saved.py
+"""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from support import class_table, fit, plain_nuts, table
+
+import bayescov as bc
+from bayescov import functionals as F
+from bayescov.data.record import FORMAT_VERSION
+
+FOLDER = Path(__file__).parent / "saved"
+WANTED = [F.log_det(), F.covariance("a", "c"), F.partial_correlation("a", "b")]
+SMALL = {"draws": 60, "chains": 2}
+
+KINDS = {
+    "rows": lambda: fit(table(), **SMALL),
+    "moments": lambda: fit(bc.Moments.from_data(table()), bc.TruncatedGaussian(9), 0, **SMALL),
+    "covariance": lambda: fit(bc.Moments.from_covariance(table().cov(), 60), **SMALL),
+    "functionals": lambda: fit(table(p=6), functionals=WANTED, **SMALL),
+    "graph": lambda: fit(table(), bc.GWishart(1), **SMALL),
+    "incomplete": lambda: fit(table().mask(np.eye(60, 3, dtype=bool)), **SMALL),
+    "lda": lambda: bc.sample(bc.lda_model(*class_table()), random_seed=1, **SMALL),
+    "qda": lambda: bc.sample(bc.qda_model(*class_table()), random_seed=1, **SMALL),
+    "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
+    "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
+}
+
+
+def test_the_current_format_has_a_file_of_each_kind():
+    assert {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*.nc")} == set(KINDS)
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.nc")), ids=lambda path: path.stem)
+def test_a_saved_trace_opens_with_the_same_summary(path):
+    expected = pd.read_csv(path.with_suffix(".csv"), index_col=0)
+    found = pd.DataFrame(bc.summary(xr.load_datatree(path), WANTED, ci_prob=0.95))
+    pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-5)
+
+
+def test_a_later_format_gets_a_clear_message():
+    trace = xr.load_datatree(FOLDER / "v1/rows.nc")
+    record = json.loads(trace["constant_data"]["bayescov"].item()) | {"format": 999}
+    trace["constant_data"] = trace["constant_data"].dataset.assign_coords(
+        bayescov=[json.dumps(record)]
+    )
+    with pytest.raises(ValueError, match="later bayescov"):
+        bc.summary(trace, WANTED)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    (folder := FOLDER / f"v{FORMAT_VERSION}").mkdir(parents=True)
+    for kind, make in KINDS.items():
+        (trace := make()).to_netcdf(folder / f"{kind}.nc")
+        rows = bc.summary(trace, WANTED, ci_prob=0.95)
+        rows.drop(columns="reason").to_csv(folder / f"{kind}.csv")
