@@ -20,14 +20,13 @@ def main():
     tuned_lda, tuned_qda = (tuned_ridge(pooled, wide=False) for pooled in (True, False))
     contest("LDA against shrinkage LDA", lda, shrunk(True), *factor_table(62, 2000))
     contest("QDA against tuned QDA, digits", qda, tuned_qda, *digits)
-    contest("LDA against shrinkage LDA", lda, shrunk(True), *factor_table(100_000, 50))
+    contest("LDA against shrinkage LDA", lda, shrunk(True), *factor_table(100_000, 50), 21)
     print("Other shapes:")
-    for n, p, classes in [(150, 4, 3), (1000, 300, 5), (5000, 30, 26), (100_000, 50, 2)]:
+    for n, p, classes in [(150, 4, 3), (1000, 200, 5), (5000, 30, 26)]:
         X, y = factor_table(n, p, classes)
-        rounds = 5 if n < 1000 else 1
-        contest(f"LDA against shrinkage LDA, K = {classes}", lda, shrunk(True), X, y, rounds)
-        contest(f"LDA against tuned LDA, K = {classes}", lda, tuned_lda, X, y, rounds)
-        contest(f"QDA against tuned QDA, K = {classes}", qda, tuned_qda, X, y, rounds)
+        contest(f"LDA against shrinkage LDA, K = {classes}", lda, shrunk(True), X, y)
+        contest(f"LDA against tuned LDA, K = {classes}", lda, tuned_lda, X, y, rounds=3)
+        contest(f"QDA against tuned QDA, K = {classes}", qda, tuned_qda, X, y, rounds=3)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from skglm.solvers import AndersonCD, MultiTaskBCD
 import bayescov as bc
 from bayescov.classifiers.sparse_dense.objective import Objective, Settings
 from bayescov.classifiers.training import Training
+from bayescov.numerics.threads import serial_blas
 
 TOLERANCE = 1e-6  # on the optimality conditions, relative to the largest λ₁, for both solvers
 
@@ -114,7 +115,8 @@ def main():
         label = f"Tuned fit against {name}, n = {n}, p = {p:,}, K = {classes}"
         race(label, partial(bc.SparseDenseLDACV().fit, X, y), partial(peer.fit, X, y), rounds)
     for shape in [(62, 2000, 2, 8), (62, 2000, 4, 8), (62, 2000, 2, 50), (300, 10_000, 3, 8)]:
-        race_paths(*shape)
+        with serial_blas():  # as inside fit
+            race_paths(*shape)
     growth()
 
 

@@ -42,7 +42,8 @@ class Subspace:
         return inside, np.maximum(np.vecdot(scaled, scaled) - np.vecdot(inside, inside), 0)
 
     def reduce(self, data: Training) -> Training:
-        residuals = data.residuals / self.unit
+        """The same rows in these coordinates. It overwrites ``data``, to spare a large copy."""
+        residuals = np.divide(data.residuals, self.unit, out=data.residuals)
         if self.basis is not None:
             residuals = residuals @ self.basis
         return Training(data.codes, data.counts, self.project(data.means)[0], residuals)

@@ -14,6 +14,7 @@ from bayescov.data.sample import Sample
 from bayescov.numerics import Array
 
 MOST_ROWS = 4096  # are left out in turn; more would hardly change the choice
+FEWER_ROWS_FROM = 8  # classes, since each row is scored in every class
 DENSITY_WEIGHT = 0.1  # of a row's log density per column; it breaks ties if classes are separable
 EVALUATIONS = 80
 
@@ -38,7 +39,8 @@ def tuning_unit(data: Training) -> Array:
 def tune(sample: Sample, data: Training, p: int) -> Hyperparameters:
     """The best prior for centred rows that are measured in `tuning_unit`."""
     n, groups = len(data.codes), len(sample.layout.groups)
-    chosen = slice(None, None, math.ceil(n / MOST_ROWS))
+    most = MOST_ROWS * np.clip(FEWER_ROWS_FROM / len(data.counts), 0.25, 1)
+    chosen = slice(None, None, math.ceil(n / most))
     codes = data.codes[chosen]
     rows = data.residuals[chosen] + data.means[codes]
 

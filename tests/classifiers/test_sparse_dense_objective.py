@@ -1,6 +1,8 @@
 """SparseDenseLDA minimises (S2.1), judged with full p × p matrices and SciPy's optimisers."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -163,6 +165,17 @@ def test_a_solver_that_stops_early_warns():
     for estimator in (bc.SparseDenseLDA(max_iter=1), bc.SparseDenseLDACV(max_iter=1)):
         with pytest.warns(ConvergenceWarning, match="max_iter"):
             estimator.fit(*table(150, 4))
+
+
+def test_a_new_process_loads_the_kernels_from_disk():
+    bc.SparseDenseLDA().fit(*table(12, 2))
+    script = (
+        "import numpy as np, bayescov as bc\n"
+        "from bayescov.classifiers.sparse_dense.group_lasso import solve_path\n"
+        "bc.SparseDenseLDACV().fit(np.eye(12, 30), np.arange(12) % 3)\n"
+        "assert solve_path.stats.cache_hits and not solve_path.stats.cache_misses"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_error_falls_at_least_as_fast_as_the_theory_says():

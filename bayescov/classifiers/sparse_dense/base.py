@@ -45,8 +45,8 @@ class SparseDenseBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableCl
             contrasts = np.delete(identity - identity[:, first], first, axis=1)
         return Settings(contrasts, rotation, bool(self.standardize), self.tol, int(self.max_iter))
 
-    def _keep(self, objective: Objective, path: Path, weights: Array, rule: Rule) -> Array:
-        """Record a mixture of solutions, and return each one's share of it.
+    def _keep(self, objective: Objective, path: Path, weights: Array, rule: Rule) -> None:
+        """Record a mixture of solutions.
 
         ``rule`` was fitted to the projections that `Objective.project` gives, times ``weights``.
         """
@@ -71,4 +71,3 @@ class SparseDenseBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableCl
         sizes = (sparse**2).sum(axis=0)
         selected = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         self.selected_features_ = [self._columns.names[j] for j in selected]
-        return shares

@@ -75,6 +75,13 @@ class HeldOut:
         """The number of rows, counting once those that several splits hold out."""
         return len(np.unique(self.rows))
 
+    @property
+    def noise(self) -> Array:
+        """The size of each grid point's projections within classes, or 1 if that is zero."""
+        residuals = self.centre(self.projections)[1]
+        sizes = np.sqrt(np.einsum("gnk,gnk->g", residuals, residuals))
+        return np.where(sizes > 0, sizes, 1)
+
     def centre(self, projections: Array) -> tuple[Array, Array]:
         """The class means of (..., rows, k) projections, and the residuals from them."""
         members = self.codes == np.arange(self.codes.max() + 1)[:, None]

@@ -43,8 +43,8 @@ def plot_direction(
     largest = used[np.argsort(-abs(sparse[used]))[:labels]]
     _name_points(ax, largest, sparse[largest], [estimator._columns.names[j] for j in largest])
 
-    reference = "all rows" if estimator.baseline is None else estimator.baseline
-    ax.set_title(f"Class {classes.names[k]} against {reference}", loc="left", parse_math=False)
+    reference = "the mean of all rows" if estimator.baseline is None else estimator.baseline
+    ax.set_title(f"{classes.names[k]} against {reference}", loc="left", parse_math=False)
     ax.set_xlabel("column position")
     ax.set_ylabel("coefficient" + " per standard deviation" * bool(estimator.standardize))
     ax.locator_params(axis="x", integer=True)
@@ -96,7 +96,7 @@ def plot_cv_surface(estimator: SparseDenseLDACV, ax: Axes | None = None) -> Axes
     bar = ax.figure.colorbar(image, ax=ax)
     bar.set_label(f"mean held-out {name if isinstance(name, str) else 'score'}", parse_math=False)
     used, best = results["weight"] > 0, estimator.best_index_
-    areas = 300 * results["weight"][used] / results["weight"].max()
+    areas = 250 * results["weight"][used] / results["weight"].max()
     ax.scatter(column[used], row[used], areas, "white", edgecolors="black", label="weight in fit")
     ax.scatter(column[best], row[best], 70, "black", marker="*", label="best")
 

@@ -53,7 +53,7 @@ class SparseDenseLDACV(SparseDenseBase):
     cv_results_ : dict of arrays
         For each grid point: ``lambda1_fraction`` and ``lambda2_multiple``; the ``lambda1`` and
         ``lambda2`` that these mean on all rows; test scores, named as in ``GridSearchCV``; and
-        its ``weight`` in the fitted directions.
+        its ``weight`` in the average, which is taken over directions scaled to equal noise.
     best_index_, best_score_, lambda1_, lambda2_
         The best point.
     rule_ : {"linear", "quadratic"}
@@ -114,7 +114,7 @@ class SparseDenseLDACV(SparseDenseBase):
             penalties = grid.penalties(objective)
             self._record(grid, penalties, scores)
 
-            weights = self._weights(scores, held)
+            weights = self.cv_results_["weight"] / held.noise
             used, projections = weights > 0, np.tensordot(weights, held.projections, 1)
             if self.rule == "auto":
                 rule = best_rule(projections, held, shares)
@@ -127,7 +127,7 @@ class SparseDenseLDACV(SparseDenseBase):
                 )
             )
             path = replace(path, converged=path.converged and held.converged)
-            self.cv_results_["weight"][used] = self._keep(objective, path, weights[used], rule)
+            self._keep(objective, path, weights[used], rule)
         self.rule_ = rule.name
         return self
 
@@ -142,6 +142,9 @@ class SparseDenseLDACV(SparseDenseBase):
 
     def _record(self, grid: Grid, penalties: list[tuple[Array, float]], scores: Array) -> None:
         (lambda1s, lambda2s), means = zip(*penalties, strict=True), scores.mean(axis=0)
+        self.best_index_ = int(means.argmax())
+        best = np.arange(len(means)) == self.best_index_
+        weights = averaging_weights(scores) if self.average else best
         self.cv_results_: dict[str, Array] = {
             "lambda1_fraction": np.tile(grid.fractions, len(grid.multiples)),
             "lambda2_multiple": np.repeat(grid.multiples, len(grid.fractions)),
@@ -151,17 +154,9 @@ class SparseDenseLDACV(SparseDenseBase):
             "mean_test_score": means,
             "std_test_score": scores.std(axis=0),
             "rank_test_score": rankdata(-means, method="min").astype(int),
-            "weight": np.zeros(len(means)),
+            "weight": weights / weights.sum(),
         }
-        self.best_index_ = int(means.argmax())
         self.best_score_, self.lambda1_, self.lambda2_ = (
             float(self.cv_results_[key][self.best_index_])
             for key in ("mean_test_score", "lambda1", "lambda2")
         )
-
-    def _weights(self, scores: Array, held: HeldOut) -> Array:
-        """What multiplies each grid point's projections: its weight, over their noise."""
-        best = np.arange(scores.shape[1]) == self.best_index_
-        residuals = held.centre(held.projections)[1]
-        spread = np.sqrt(np.einsum("gnk,gnk->g", residuals, residuals))
-        return (averaging_weights(scores) if self.average else best) / np.where(spread, spread, 1)
