@@ -150,15 +150,8 @@ def dropped(rows, rng):
 
 
 def incomplete():
-    show("empty cells", study(forms, ar, 10, n=500, missing=emptied, draws=400))
-    show("incomplete rows dropped", study(forms, ar, 10, n=500, missing=dropped, draws=400))
-
-
-def graph():
-    show(
-        "band, n = 100",
-        study(forms, ar, [10, 30], n=100, draws=100, prior=bc.GWishart(bandwidth=1)),
-    )
+    show("empty cells", study(forms, ar, 10, n=500, missing=emptied, draws=200))
+    show("incomplete rows dropped", study(forms, ar, 10, n=500, missing=dropped, draws=200))
 
 
 def verdicts():
@@ -173,6 +166,4 @@ def verdicts():
 
 
 if __name__ == "__main__":
-    run_sections(
-        [gaussian, whole, custom, classes, heavy, incomplete, graph, verdicts], sys.argv[2:]
-    )
+    run_sections([gaussian, whole, custom, classes, heavy, incomplete, verdicts], sys.argv[2:])

@@ -33,3 +33,17 @@ def test_notebook_runs_and_draws(path, tmp_path, monkeypatch):
     NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.stem
+)
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(path, tmp_path):
+    page = path.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http)([^)#]+)", page):
+        assert (path.parent / target).exists(), target
+    (script := tmp_path / "page.py").write_text(
+        "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), "utf-8"
+    )
+    run(script, tmp_path)

@@ -97,11 +97,12 @@ class Scatter:
 
     @cached_property
     def factorised(self) -> list[Matrices]:
-        return [Matrices.estimate(matrix) for matrix in self.matrices]
+        """Each scatter as the covariance of a `Matrices`, which factorises it at most once."""
+        return [Matrices(covariance=matrix) for matrix in self.matrices]
 
     @property
     def singular(self) -> Mask:
-        return np.array([matrix.rank < self.p for matrix in self.factorised])
+        return np.array([not matrix.is_definite for matrix in self.factorised])
 
     @property
     def standardised(self) -> Array:

@@ -46,7 +46,8 @@ def plot_bvm(
     Parameters
     ----------
     idata : DataTree or dict of DataTree
-        A dict compares several fits, such as one for each prior.
+        A dict compares several fits, such as one for each prior. The black normal and interval
+        are the first fit's; a fit for which they differ gets its own.
     functionals : Functional, list or dict
         Given more scalars than ArviZ allows panels, it shows the twelve that agree worst.
     kind : "kde", "ecdf" or "qq"
@@ -101,12 +102,14 @@ def _series(fits: dict[str, Comparison], shown: list[int], view: View) -> list[S
     ]
 
     def references(label: str, columns: list[str]) -> list[tuple[str, str, Array]]:
-        """Each fit's values for the panels; once, in black, where the fits share them."""
+        """The first fit's values for the panels, in black, and those of any fit that differs."""
         values = {name: fit.table[columns].to_numpy()[shown] for name, fit in fits.items()}
         first = next(iter(values.values()))
-        if all(np.allclose(first, other, atol=0, equal_nan=True) for other in values.values()):
-            return [(label, "B1", first)]
-        return [(f"{label}, {name}", colors[name], own) for name, own in values.items()]
+        return [(label, "B1", first)] + [
+            (f"{label}, {name}", colors[name], own)
+            for name, own in values.items()
+            if not np.allclose(first, own, rtol=1e-9, atol=0, equal_nan=True)
+        ]
 
     for label, color, normals in references("normal approximation", ["bvm_center", "bvm_sd"]):
         curves = [view.normal(center, sd) if sd > 0 else NOTHING for center, sd in normals]

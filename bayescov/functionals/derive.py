@@ -18,6 +18,7 @@ from bayescov.functionals import digest
 from bayescov.functionals.base import Coords, Functional
 from bayescov.functionals.digest import Digest
 from bayescov.numerics import Array
+from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.memory import require_memory
 from bayescov.numerics.threads import blocks, thread_map
 
@@ -106,18 +107,14 @@ class FunctionalStore:
         return Digest.of(block, self.box, rows.start)
 
     def groups(self, total: Digest, chains: int) -> dict[str, xr.Dataset]:
-        kept = total.to_dataset(self.layout)
-        centre = digest.posterior_mean(kept, self.layout)
-        return {
-            "posterior": _posterior(self.wanted, self.values, centre, chains),
-            digest.GROUP: kept,
-        }
+        posterior = _posterior(self.wanted, self.values, self.layout, chains)
+        return {"posterior": posterior, digest.GROUP: total.to_dataset(self.layout)}
 
 
 def _posterior(
-    wanted: dict[str, Functional], values: list[Array], centre: Gaussians, chains: int
+    wanted: dict[str, Functional], values: list[Array], layout: Layout, chains: int
 ) -> xr.Dataset:
-    layout = centre.layout
+    probe = _probe(layout)
     variables: dict[str, Any] = {}
     coords: Coords = {}
     for (name, functional), draws in zip(wanted.items(), values, strict=True):
@@ -127,15 +124,26 @@ def _posterior(
             dims.append(_unused(dim, clashes | set(wanted)))
             coords[dims[-1]] = labels
         shape = (chains, -1, *(len(coords[dim]) for dim in dims[2:]))
-        variables[variable_name(name)] = dims, draws.reshape(shape), _identity(functional, centre)
+        variables[variable_name(name)] = dims, draws.reshape(shape), _identity(functional, probe)
     return labelled(variables, coords)
 
 
-def _identity(functional: Functional, centre: Gaussians) -> dict[str, Any]:
+def _probe(layout: Layout) -> Gaussians:
+    """Fixed parameters with no symmetry. Saved traces depend on them, so they must never change."""
+    p, matrices = len(layout.columns), []
+    for group in range(len(layout.groups)):
+        wave = 1.5 + np.cos(np.arange(p) + group)
+        factor = np.tril(np.outer(wave[::-1], wave / (2 * p)))
+        np.fill_diagonal(factor, wave)
+        matrices.append(Matrices(factor=factor))
+    return Gaussians(layout, matrices, np.sin(np.arange(layout.n_classes * p)).reshape(-1, p))
+
+
+def _identity(functional: Functional, probe: Gaussians) -> dict[str, Any]:
     """A name and one number, which recognise a functional again without storing its code."""
-    value = functional.value(centre)
+    value = functional.value(probe)
     check = float(value @ np.sqrt(np.arange(1, len(value) + 1)))
-    return {"functional": functional.name(centre.layout), "check": check}
+    return {"functional": functional.name(probe.layout), "check": check}
 
 
 def _stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) -> dict[str, Any]:
@@ -143,9 +151,9 @@ def _stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) -
     if digest.GROUP not in idata.children:
         raise ValueError("This trace has no precision draws. Sample again, and keep 'precision'.")
     posterior, kept = idata["posterior"].to_dataset(), idata[digest.GROUP].to_dataset()
-    centre, values = digest.posterior_mean(kept, layout), []
+    probe, values = _probe(layout), []
     for name, functional in wanted.items():
-        identity, labels = _identity(functional, centre), list(functional.coords(layout).values())
+        identity, labels = _identity(functional, probe), list(functional.coords(layout).values())
         matches = [
             draws.transpose("chain", "draw", ...)
             for draws in posterior.values()
@@ -162,7 +170,7 @@ def _stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) -
             )
         values.append(matches[0].values.reshape(-1, functional.size(layout)))
     chains = posterior.sizes["chain"]
-    return {"posterior": _posterior(wanted, values, centre, chains), digest.GROUP: kept}
+    return {"posterior": _posterior(wanted, values, layout, chains), digest.GROUP: kept}
 
 
 def _unused(name: str, taken: Container[str]) -> str:

@@ -110,7 +110,8 @@ class ScaledEntry(Pairwise):
         block, rows, cols = self.block(matrices, columns)
         scale = np.sqrt(diagonal(block))
         with np.errstate(invalid="ignore"):  # a column can be constant within a class
-            return self.sign * block[..., rows, cols] / (scale[..., rows] * scale[..., cols])
+            scaled = block[..., rows, cols] / (scale[..., rows] * scale[..., cols])
+        return self.sign * scaled + 0.0  # or a structural zero would print as -0
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         pairs, value = self.pairs(columns), self.evaluate(matrix, columns)

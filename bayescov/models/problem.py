@@ -61,7 +61,7 @@ class Problem:
         if self.far_mode is not None:
             return None
         data, targets = self.mean.scatter(self.sample), []
-        for group, target in enumerate(map(self.prior.posterior, data.matrices, data.dof)):
+        for group, target in enumerate(map(self.prior.posterior, data.factorised, data.dof)):
             if target is None:
                 return None
             weights = target.log_weights + self.mean.log_weights(self.sample, group)

@@ -3,14 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 from scipy.special import multigammaln
 
 from bayescov.numerics import Array, Indices
-from bayescov.numerics.linalg import inverse_factor, log_det
+from bayescov.numerics.linalg import log_det
 from bayescov.numerics.matrices import Matrices
 
 type LogWeight = Callable[[Matrices], Array]
@@ -62,17 +62,17 @@ class Target:
 class WishartLaw(IndependentLaw):
     """W(inverse_scale⁻¹, dof), by Bartlett's triangular factors."""
 
-    inverse_scale: Array
+    inverse_scale: Matrices  # held as its covariance
     dof: float
     name = "wishart"
 
-    @cached_property
+    @property
     def root(self) -> Array:
-        return inverse_factor(self.inverse_scale)
+        return self.inverse_scale.factor
 
     @property
     def mean(self) -> Array:
-        return self.dof * self.root @ self.root.T
+        return self.dof * self.inverse_scale.precision
 
     def draw(self, rng: np.random.Generator, size: int) -> Matrices:
         return Matrices(factor=self.root @ bartlett(rng, self.dof, len(self.root), size))

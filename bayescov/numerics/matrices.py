@@ -37,12 +37,19 @@ class Matrices:
     def estimate(cls, covariance: Array) -> Self:
         """A covariance that may be singular."""
         whole = cls(covariance=covariance)
+        return whole if whole.is_definite else cls(linalg.rank(covariance), covariance=covariance)
+
+    @cached_property
+    def is_definite(self) -> bool:
+        """Of a single covariance, judged on the correlation scale."""
         with suppress(np.linalg.LinAlgError):
             # The trace of the correlations' inverse bounds their condition, at no further cost.
-            trace = np.einsum("ij,ij->i", whole.factor, whole.factor) @ linalg.diagonal(covariance)
-            if trace * whole.p * linalg.RANK_TOLERANCE < 1:
-                return whole
-        return cls(covariance=covariance, rank=linalg.rank(covariance))
+            trace = np.einsum("ij,ij->i", self.factor, self.factor) @ linalg.diagonal(
+                self.covariance
+            )
+            if trace * self.p * linalg.RANK_TOLERANCE < 1:
+                return True
+        return linalg.is_definite(self.covariance)
 
     @cached_property
     def factor(self) -> Array:

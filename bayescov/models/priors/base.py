@@ -11,6 +11,7 @@ from bayescov.models.means import ConjugateMean, MeanPrior
 from bayescov.numerics import Array
 from bayescov.numerics.laws import Target
 from bayescov.numerics.linalg import invert
+from bayescov.numerics.matrices import Matrices
 
 WEAK_COUNT = 0.01  # the default prior on a mean is worth this many rows
 
@@ -26,8 +27,11 @@ class Prior(ABC):
         """This prior with every hyperparameter set, checked and aligned with the columns."""
         return self
 
-    def posterior(self, scatter: Array, dof: float) -> Target | None:
-        """This prior times det(Ω)^(dof/2) exp(-tr(Ω scatter)/2), if NUTS is not needed for it."""
+    def posterior(self, scatter: Matrices, dof: float) -> Target | None:
+        """This prior times det(Ω)^(dof/2) exp(-tr(ΩS)/2), if NUTS is not needed for it.
+
+        The scatter S is ``scatter.covariance``.
+        """
         return None
 
     def log_evidence(self, scatter: Array, dof: float) -> float | None:

@@ -15,6 +15,7 @@ from bayescov.numerics.g_wishart import g_wishart, log_normalizer
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import fit_graph
 from bayescov.numerics.laws import Target
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +59,9 @@ class GWishart(Prior):
             scale = read_scale(self.scale, data.layout.columns)
         return replace(self, bandwidth=None, graph=graph, scale=scale)
 
-    def posterior(self, scatter: Array, dof: float) -> Target:
-        return Target(g_wishart(self.graph, invert_scale(self.scale) + scatter, self.b + dof))
+    def posterior(self, scatter: Matrices, dof: float) -> Target:
+        inverse_scale = invert_scale(self.scale) + scatter.covariance
+        return Target(g_wishart(self.graph, inverse_scale, self.b + dof))
 
     def log_evidence(self, scatter: Array, dof: float) -> float | None:
         if not self.graph.decomposable:

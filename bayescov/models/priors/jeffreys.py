@@ -11,6 +11,7 @@ from bayescov.models.means import ConjugateMean, MeanPrior
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array
 from bayescov.numerics.laws import Target, WishartLaw
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +32,7 @@ class Jeffreys(Prior):
             )
         return self
 
-    def posterior(self, scatter: Array, dof: float) -> Target:
+    def posterior(self, scatter: Matrices, dof: float) -> Target:
         return Target(WishartLaw(scatter, dof))
 
     def guess(self, data: Scatter) -> Array:

@@ -90,14 +90,19 @@ class TruncatedGaussian(Prior):
         with np.errstate(divide="ignore"):
             return 0.5 / (unit * np.sinh(np.arcsinh(1.5 * spectrum / (total * unit)) / 3)), vectors
 
-    def posterior(self, scatter: Array, dof: float) -> Target | None:
+    def posterior(self, scatter: Matrices, dof: float) -> Target | None:
         """A Wishart that absorbs the prior's slope at the centre, times the rest of the prior."""
-        (mode, vectors), total = self._mode(scatter, dof), self._wishart_dof(dof, len(scatter))
-        if total < max(len(scatter), dof / 2) or np.isinf(mode[0]):
+        (mode, vectors), total = (
+            self._mode(scatter.covariance, dof),
+            self._wishart_dof(dof, scatter.p),
+        )
+        if total < max(scatter.p, dof / 2) or np.isinf(mode[0]):
             return None
         slope = (mode if self.on == "precision" else -(mode**-3)) / self._sigma**2
         slope = linalg.symmetrize(vectors * slope @ vectors.T)
-        law = WishartLaw(scatter + 2 * slope * linalg.outer(self.units), total)
+        law = WishartLaw(
+            Matrices(covariance=scatter.covariance + 2 * slope * linalg.outer(self.units)), total
+        )
         return Target(law, (partial(self._log_weight, slope),))
 
     def _log_weight(self, slope: Array, draws: Matrices) -> Array:

@@ -10,6 +10,7 @@ from bayescov.models.priors.base import Prior, require_above
 from bayescov.models.priors.scales import best_strength, invert_scale, read_scale
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import Target, WishartLaw, wishart_log_normalizer
+from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,10 +44,12 @@ class Wishart(Prior):
         return invert_scale(self.scale)
 
     def _law(self, scatter: Array, dof: float) -> WishartLaw:
-        return WishartLaw(self.inverse_scale + scatter, len(scatter) + self.b - 1 + dof)
+        return WishartLaw(
+            Matrices(covariance=self.inverse_scale + scatter), len(scatter) + self.b - 1 + dof
+        )
 
-    def posterior(self, scatter: Array, dof: float) -> Target:
-        return Target(self._law(scatter, dof))
+    def posterior(self, scatter: Matrices, dof: float) -> Target:
+        return Target(self._law(scatter.covariance, dof))
 
     def log_evidence(self, scatter: Array, dof: float) -> float:
         posterior = wishart_log_normalizer(self.inverse_scale + scatter, self.b + dof)
