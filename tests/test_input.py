@@ -63,6 +63,7 @@ def read(text, **options):
         (COUNTS.assign(z=1j), "'z' holds complex"),
         (read("a;b\n1,5;2\n2,5;3", sep=";"), "'a' holds numbers as text with commas.*decimal=','"),
         (read("a;b\n1;2\n2;3"), "sep=';'"),
+        (read("a;b\n1,5;2,5\n2,5;3,1"), "sep=';'"),
         (read("Report,\na,b\n1,2\n2,3\n5,1"), "skiprows"),
         (read("a,b\n1,2\n?,3\n5,1"), r"'a' has text such as '\?'"),
         (read(COUNTS.to_csv()), "index_col=0"),

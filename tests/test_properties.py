@@ -31,7 +31,8 @@ def tables(draw, spare_rows=8):
 
 def unitless(data, prior, names):
     wanted = [F.correlation(*names[:2]), F.partial_correlation(*names[:2]), F.r_squared(names[0])]
-    return bc.summary(fit(data, prior, draws=50), wanted)
+    # R-hat ranks two values that are equally far from the median, so rounding can move it.
+    return bc.summary(fit(data, prior, draws=50), wanted).drop(columns="r_hat")
 
 
 @quick

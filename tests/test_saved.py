@@ -45,6 +45,8 @@ def test_the_current_format_has_a_file_of_each_kind():
 def test_a_saved_trace_opens_with_the_same_summary(path):
     expected = pd.read_csv(path.with_suffix(".csv"), index_col=0)
     found = pd.DataFrame(bc.summary(xr.load_datatree(path), WANTED, ci_prob=0.95))
+    # R-hat ranks two values that are equally far from the median, so rounding can move it.
+    np.testing.assert_allclose(found["r_hat"], expected.pop("r_hat"), atol=0.005)
     pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-5)
 
 

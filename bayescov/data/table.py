@@ -38,6 +38,7 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
         return Table(np.empty(data.shape), columns, names is not None, np.ones(0, dtype=bool))
     if 0 in data.shape:
         raise ValueError(f"The table is empty: its shape is {data.shape}.")
+    _refuse_joined(columns)
     if names is not None:
         values = _frame_values(data, columns)
     elif data.dtype.kind in "biuf":
@@ -194,6 +195,16 @@ def describe_gaps(values: Array, columns: Labels) -> str:
     return (
         f"{empty.sum():,} empty cells (NaN): {', '.join(counts[:30])}{', …' * (len(counts) > 30)}"
     )
+
+
+def _refuse_joined(columns: Labels) -> None:
+    """With decimal commas, such a file reads without error as one column of the last decimals."""
+    for separator in ";\t|":
+        if len(columns) == 1 and separator in str(columns.names[0]):
+            raise ValueError(
+                f"Column {columns.names[0]!r} holds several columns in one. Read the file with "
+                f"sep={separator!r}, and decimal=',' for decimal commas; or rename the column."
+            )
 
 
 def _refuse_saved_index(values: Array, columns: Labels) -> None:

@@ -90,7 +90,9 @@ def model_log_probabilities(model, y, rows):
     counts = sample.counts + mean.count
     centres = (sample.counts[:, None] * sample.means + mean.count * mean.loc) / counts[:, None]
     laws = [laws[sample.layout.group_of(k)] for k in range(3)]
-    posterior = [(centres[k], counts[k], laws[k].inverse_scale, laws[k].dof) for k in range(3)]
+    posterior = [
+        (centres[k], counts[k], laws[k].inverse_scale.covariance, laws[k].dof) for k in range(3)
+    ]
     return t_log_probabilities(posterior, y, rows)
 
 
