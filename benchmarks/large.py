@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from timing import ar_rows, in_new_process, least_ess, run_sections, timed
+from timing import ar_rows, compare_rates, in_new_process, pymc_sample, run_sections, timed
 
 import bayescov as bc
 from bayescov import functionals as F
 
 
 def incomplete():
-    """The peer is given few draws, as each takes seconds; its warm-up is not counted."""
+    """Both sides have the same model. The peer's caches are filled by a short run first."""
     import pymc as pm
 
     items = pd.read_csv(os.environ["BFI_CSV"]).iloc[:, :25]
@@ -29,19 +29,19 @@ def incomplete():
     warnings.filterwarnings("ignore", message=".*(empty cells|missing values)")
 
     def ours():
-        model = bc.covariance_model(items, bc.Wishart(scale=1), bc.NormalMean())
-        return bc.sample(model, random_seed=1, progressbar=False)["posterior"]
+        model = bc.covariance_model(items, bc.NormalWishart(scale=1, loc=0, count=1))
+        posterior = bc.sample(model, random_seed=1, progressbar=False)["posterior"]
+        return posterior["precision"], posterior["mu"]
 
-    seconds, posterior = timed(ours, 1)
-    rate = least_ess(posterior["precision"], posterior["mu"]) / seconds
-    print(f"bfi: {rate:,.0f} least ESS/s ({seconds:.1f} s)", flush=True)
-    with pm.Model() as model:
-        omega = pm.Wishart("omega", nu=27, V=np.eye(25))
-        pm.MvNormal("x", pm.Normal("mu", shape=25), tau=omega, observed=items.to_numpy())
-    point = model.initial_point()
-    gradient = model.compile_dlogp()
-    each, _ = timed(lambda: gradient(point))
-    print(f"PyMC's imputation: {each:.4f} s a gradient, so at most {1 / each:,.1f} draws/s a core")
+    def imputation(draws):
+        with pm.Model() as model:
+            omega = pm.Wishart("omega", nu=27, V=np.eye(25))
+            mu = pm.MvNormal("mu", np.zeros(25), tau=omega)
+            pm.MvNormal("x", mu, tau=omega, observed=items.to_numpy())
+        posterior = pymc_sample(model, draws, var_names=["omega", "mu"])["posterior"]
+        return posterior["omega"], posterior["mu"]
+
+    compare_rates("bfi", ours, imputation=imputation)
 
 
 def tall():

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 from scipy import stats
-from timing import ar_rows, compare_rates, in_new_process, run_sections, timed
+from timing import ar_rows, compare_rates, in_new_process, pymc_sample, run_sections, timed
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -19,7 +19,10 @@ WANTED = [F.covariance(0, 1), F.log_det(), F.eigenvalue(1)]
 
 
 def ours(model, wanted=WANTED, **options):
-    trace = bc.sample(model, random_seed=1, progressbar=False, **options)
+    return values(bc.sample(model, random_seed=1, progressbar=False, **options), wanted)
+
+
+def values(trace, wanted):
     return list(bc.derive(trace, wanted)["posterior"].data_vars.values())
 
 
@@ -33,15 +36,22 @@ def paper_model(X):
     return bc.covariance_model(X, bc.Wishart(scale=1), mean=0)
 
 
-def plain_pymc(X):
+def plain_pymc(X, draws):
     p = X.shape[1]
-    with pm.Model():
+    with pm.Model() as model:
         omega = pm.Wishart("omega", nu=p + 2, V=np.eye(p))
         pm.MvNormal("x", np.zeros(p), tau=omega, observed=X)
-        trace = pm.sample(
-            1000, chains=4, random_seed=1, quiet=True, compute_convergence_checks=False
-        )
-    return by_hand(trace["posterior"]["omega"].values)
+    return by_hand(pymc_sample(model, draws)["posterior"]["omega"].values)
+
+
+def against_nuts(title, build, wanted=WANTED):
+    """Beside pm.sample on the same model, and beside our own NUTS route, which compiles once."""
+    compare_rates(
+        title,
+        lambda: ours(build(), wanted),
+        pm_sample=lambda draws: values(pymc_sample(build(), draws), wanted),
+        our_nuts=lambda draws: ours(build(), wanted, method="nuts"),
+    )
 
 
 def plain_scipy(X, draws):
@@ -53,7 +63,11 @@ def plain_scipy(X, draws):
 def nuts():
     for p in (10, 30):
         X = ar_rows(1000, p)
-        compare_rates(f"Wishart, p = {p}", lambda: ours(paper_model(X)), lambda: plain_pymc(X))
+        compare_rates(
+            f"Wishart, p = {p}",
+            lambda: ours(paper_model(X)),
+            pm_sample=lambda draws: plain_pymc(X, draws),
+        )
 
 
 def scipy():
@@ -70,24 +84,15 @@ def scipy():
 
 def gaussian():
     for p in (10, 30):
-        X = ar_rows(1000, p)
-
-        def fit(method):
-            model = bc.covariance_model(X, bc.TruncatedGaussian(bound=10), mean=0)
-            return ours(model, method=method)
-
-        compare_rates(f"Truncated Gaussian, p = {p}", lambda: fit("auto"), lambda: fit("nuts"))
+        X, prior = ar_rows(1000, p), bc.TruncatedGaussian(bound=10)
+        against_nuts(f"Truncated Gaussian, p = {p}", lambda: bc.covariance_model(X, prior, mean=0))
 
 
 def discriminant():
     X = np.concatenate([ar_rows(1000, 10), ar_rows(1000, 10, seed=1) + 0.5])
     y, wanted = np.repeat([0, 1], 1000), [F.discriminant(X[:5]), *WANTED]
-
-    def fit(method):
-        model = bc.lda_model(X, y, bc.TruncatedGaussian(bound=10), bc.NormalMean())
-        return ours(model, wanted, method=method)
-
-    compare_rates("Theorem 4.2's model", lambda: fit("auto"), lambda: fit("nuts"))
+    priors = bc.TruncatedGaussian(bound=10), bc.NormalMean()
+    against_nuts("Theorem 4.2's model", lambda: bc.lda_model(X, y, *priors), wanted)
 
 
 def memory():

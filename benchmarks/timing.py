@@ -24,7 +24,7 @@ def ar_rows(n, p, seed=0):
 def timed(job, repeats=3, warm_up=True):
     """The least seconds of a job, and its last result. A first, untimed run fills caches."""
     if warm_up:
-        job()
+        (warm_up if callable(warm_up) else job)()
     seconds = []
     for _ in range(repeats):
         result = None  # or two results would be in memory at once
@@ -42,18 +42,25 @@ def least_ess(*draws):
     return np.nanmin(ess_and_r_hat(np.moveaxis(series, -1, 0))[0])
 
 
-def compare_rates(title, ours, peer, repeats=1):
-    """Print the least ESS a second of two jobs, each of which returns its draws."""
-    rates = []
-    for job, times in ((ours, 5), (peer, repeats)):
-        seconds, draws = timed(job, times)
-        rates.append((least_ess(*draws) / seconds, seconds))
-    (a, a_seconds), (b, b_seconds) = rates
-    print(
-        f"{title}: {a:,.0f} ESS/s ({a_seconds:.3f} s) against {b:,.0f} ({b_seconds:.2f} s): "
-        f"{a / b:,.1f} times",
-        flush=True,
-    )
+def compare_rates(title, ours, **peers):
+    """Print the least ESS a second of jobs, each of which returns its draws."""
+    seconds, draws = timed(ours, 5)
+    rate = least_ess(*draws) / seconds
+    print(f"{title}: {rate:,.0f} ESS/s ({seconds:.3f} s)")
+    for name, job in peers.items():
+        seconds, draws = timed(lambda: job(1000), 1, warm_up=lambda: job(10))
+        peer = least_ess(*draws) / seconds
+        print(
+            f"  {name}: {peer:,.0f} ESS/s ({seconds:.2f} s): {rate / peer:,.1f} times", flush=True
+        )
+
+
+def pymc_sample(model, draws, **options):
+    """PyMC's defaults, but for less tuning in a short run and no convergence checks."""
+    import pymc as pm
+
+    options |= {"tune": min(draws, 400), "quiet": True, "compute_convergence_checks": False}
+    return pm.sample(draws, chains=4, model=model, random_seed=1, **options)
 
 
 def in_new_process(script, **environment):

@@ -133,8 +133,8 @@ def _probe(layout: Layout) -> Gaussians:
     p, matrices = len(layout.columns), []
     for group in range(len(layout.groups)):
         wave = 1.5 + np.cos(np.arange(p) + group)
-        factor = np.tril(np.outer(wave[::-1], wave / (2 * p)))
-        np.fill_diagonal(factor, wave)
+        factor = np.diag(wave)
+        factor[1:, 0] = wave[:0:-1] / p
         matrices.append(Matrices(factor=factor))
     return Gaussians(layout, matrices, np.sin(np.arange(layout.n_classes * p)).reshape(-1, p))
 

@@ -53,7 +53,7 @@ def _identities(model: pm.Model) -> list[object]:
 
 def _add_data(name: str, dims: tuple[str, ...], values: Any) -> Any:
     # PyMC refuses NaN in new data, since it would not impute it; our likelihood leaves it out.
-    blank = np.broadcast_to(np.zeros((), values.dtype), values.shape)
+    blank = np.zeros((2,) * values.ndim, values.dtype)
     variable = pm.Data(f"{name}_data" if name in OBSERVED else name, blank, dims=dims, borrow=True)
     variable.set_value(values, borrow=True)
     variable.get_value(borrow=True).flags.writeable = False  # an edit in place would go unseen

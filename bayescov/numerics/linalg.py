@@ -3,6 +3,7 @@
 from math import prod
 
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
 from bayescov.numerics import Array, Mask, lapack
 
@@ -66,6 +67,9 @@ def solve_lower(factor: Array, right: Array, transpose: bool = False) -> Array:
             rows[..., i, :] -= np.einsum("...j,...jk->...k", lower[..., i, :i], rows[..., :i, :])
             rows[..., i, :] /= lower[..., i, i, None]
         return solution
+    if count == 1 and p < LAPACK_FROM:  # a Gibbs step, where SciPy's wrapper starts sooner
+        single = dtrtrs(factor.reshape(p, p), right.reshape(p, k), lower=1, trans=int(transpose))
+        return single[0].reshape(*batch, p, k)
     factors = np.ascontiguousarray(np.broadcast_to(factor, (*batch, p, p)), dtype=float)
     solution = np.array(np.broadcast_to(right.mT, (*batch, k, p)), dtype=float, order="C")
     flags = ("U", "N" if transpose else "T", "N")
@@ -75,7 +79,7 @@ def solve_lower(factor: Array, right: Array, transpose: bool = False) -> Array:
 
 def invert_lower(factor: Array) -> Array:
     p, count = factor.shape[-1], prod(factor.shape[:-2])
-    if _is_many_small(count, p):
+    if _is_many_small(count, p) or (count == 1 and p < LAPACK_FROM):
         return solve_lower(factor, np.eye(p))
     inverse = np.array(factor, dtype=float, order="C")
     lapack.for_each("dtrtri", count, "U", "N", p, inverse, p)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 import xarray as xr
@@ -16,7 +17,7 @@ from bayescov.numerics import Array
 from bayescov.numerics.laws import Law, WishartLaw
 from bayescov.numerics.matrices import Side
 from bayescov.numerics.projected import ProjectedWishart
-from bayescov.numerics.threads import blocks, thread_map
+from bayescov.numerics.threads import blocks, serial_blas, thread_map
 from bayescov.progress import progress
 from bayescov.sampling.augmentation import augmented_stream
 from bayescov.sampling.metropolis import exact_law
@@ -115,7 +116,9 @@ def run[R](
             next(source, None)  # ends the stream, which frees its last block
         return result
 
-    with progress("Sampling", chains * draws, progressbar) as advance:
+    # Augmentation is many small steps in Python, for which threads only fight over the GIL.
+    alone = serial_blas() if problem.sample.gaps else nullcontext()
+    with alone, progress("Sampling", chains * draws, progressbar) as advance:
         for tasks in rounds:
             for result, (row, _) in zip(thread_map(step, tasks), tasks, strict=True):
                 advance(row.stop - row.start)
