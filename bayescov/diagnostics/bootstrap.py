@@ -69,10 +69,8 @@ class Bootstrap:
         jobs = list(zip(np.random.default_rng(0).spawn(len(sizes)), sizes, strict=True))
         link, levels = self._link, np.concatenate([*thread_map(self._levels, jobs)], axis=1)
         with np.errstate(all="ignore"):
-            centre, (first, second, paired) = (
-                link.free(self._values(self.estimate)),
-                link.free(levels),
-            )
+            centre = link.free(self._values(self.estimate))
+            first, second, paired = link.free(levels)
             bias, next_bias = first.mean(axis=0) - centre, (second - first).mean(axis=0)
             t, u, v = (own - own.mean(axis=0) for own in (first, second - first, paired))
             sd, next_sd = t.std(axis=0), u.std(axis=0)

@@ -96,10 +96,8 @@ class Reasons:
     def _departure(self, i: int) -> str:
         """Split the departure, in deviations, among its causes, and name the largest."""
         n, sd, gap = self.case.normal.rows[i], self.case.normal.sd[i], self.case.normal.gap[i]
-        shift, pull = (
-            (self.case.posterior.median[i] - self.case.normal.center[i]) / sd,
-            self.pull[i] / sd,
-        )
+        shift = (self.case.posterior.median[i] - self.case.normal.center[i]) / sd
+        pull = self.pull[i] / sd
         as_shift = 2 * ndtri((1 + min(self.case.posterior.ks[i], 0.999)) / 2)
         small = SMALL_SAMPLE_SHIFT / np.sqrt(n)
         repulsion = 1 / (2 * np.sinh(gap / 2) * np.sqrt(2 * n))

@@ -26,7 +26,8 @@ class discriminant(Functional):
     z : (p,) or (rows, p) array, Series, dict or data frame
         One new row, or many along the dimension ``point``. Named columns are aligned by name.
     classes : (a, b), optional
-        Positive values favour ``a``. With two classes, by default both in sorted order.
+        Positive values favour ``a``. With two classes, by default both in the model's order,
+        which is sorted if it was given labels.
     """
 
     def __init__(self, z: ArrayLike, classes: Sequence[Hashable] | None = None) -> None:
@@ -112,18 +113,14 @@ class discriminant(Functional):
         p, center, variance, white = len(layout.columns), 0.0, 0.0, []
         for k, sign in zip(self.pair(layout), (-1, 1), strict=True):
             group = layout.group_of(k)
-            matrix, n, m = (
-                estimate.matrices[group],
-                sample.group_rows[group],
-                sample.scatter.dof[group],
-            )
+            matrix = estimate.matrices[group]
+            n = sample.group_rows[group]
+            m = sample.scatter.dof[group]
             if m <= p + 3:
                 return np.full(z.shape, np.nan)
             white.append((rows - estimate.means[k]) @ matrix.factor * np.sqrt((m - p - 1) / n))
-            distance, noise = (
-                (white[-1] ** 2).sum(axis=1),
-                (sample.known_mean is None) / sample.counts[k],
-            )
+            distance = (white[-1] ** 2).sum(axis=1)
+            noise = (sample.known_mean is None) / sample.counts[k]
             center += sign * (distance - p * noise)
             variance += 4 * noise * np.maximum(distance - p * noise / 2, p * noise / 2)
             if not layout.pooled:

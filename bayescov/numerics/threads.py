@@ -7,7 +7,7 @@ matrices that is also faster than BLAS's own threads.
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 
@@ -47,7 +47,14 @@ def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator
             yield from map(function, items)
         else:
             with ThreadPoolExecutor(workers) as pool:
-                yield from pool.map(function, items)
+                # Few tasks wait at a time, so an interrupted caller leaves little running.
+                waiting: deque[Future[R]] = deque()
+                for item in items:
+                    waiting.append(pool.submit(function, item))
+                    if len(waiting) > 4 * workers:
+                        yield waiting.popleft().result()
+                while waiting:
+                    yield waiting.popleft().result()
 
 
 def copy(rows: Array) -> Array:

@@ -71,12 +71,10 @@ def stream(
         return
     layout = problem.sample.layout
     for matrices in zip(*(law.chain(rng, sizes) for law in laws), strict=True):
-        projected = isinstance(laws[0], ProjectedWishart)
-        yield Gaussians(
-            layout,
-            matrices,
-            fixed_means(layout) if projected else problem.draw_means(rng, matrices),
-        )
+        if isinstance(laws[0], ProjectedWishart):
+            yield Gaussians(layout, matrices, fixed_means(layout))
+        else:
+            yield Gaussians(layout, matrices, problem.draw_means(rng, matrices))
 
 
 def is_independent(problem: Problem, laws: Sequence[Law] | None) -> bool:

@@ -1,7 +1,7 @@
 """Choosing and running the fastest correct sampler."""
 
 from collections import deque
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from numbers import Integral
 from operator import add
@@ -62,46 +62,43 @@ def sample(
     for name, number in (("draws", draws), ("chains", chains)):
         if not isinstance(number, Integral) or number < 1:
             raise ValueError(f"{name} must be a positive integer, not {number!r}.")
-    problem, shape, rng = (
-        original_problem(model),
-        (chains, draws),
-        np.random.default_rng(random_seed),
-    )
-
-    wanted = (
-        name_all(functionals, problem.sample.layout)
-        if problem and functionals is not None
-        else None
-    )
-    only = None if wanted is None else wanted.values()
-    if wanted is None:
+    shape, rng = (chains, draws), np.random.default_rng(random_seed)
+    problem = original_problem(model)
+    if problem is None or functionals is None:
         _require_room(model, shape)
-    laws = direct.direct_laws(problem, rng, only) if problem and method == "auto" else None
-    if problem and laws:
-        trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
+    if problem is None:
+        trace = _sample_with_nuts(model, None, shape, rng, functionals, progressbar)
     else:
-        from bayescov.sampling import nuts
-
-        _require_room(model, shape)
-        if problem is None:
-            trace = nuts.sample_model(model, shape, rng, progressbar)
+        wanted = None if functionals is None else name_all(functionals, problem.sample.layout)
+        only = None if wanted is None else wanted.values()
+        if method == "auto" and (laws := direct.direct_laws(problem, rng, only)):
+            trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
         else:
+            _require_room(model, shape)
             for functional in only or ():  # a faulty one should fail now, not after NUTS
                 functional.value(Gaussians.estimate(problem.sample))
-            trace = nuts.sample_problem(problem, shape, rng, progressbar)
-        if functionals is not None:
-            trace = derive(trace, functionals)
-    trace.attrs |= {"sampler": "nuts", "independent_draws": 0}
-    if problem:
+            trace = _sample_with_nuts(model, problem, shape, rng, wanted, progressbar)
         trace.attrs["prior"] = problem.label
-    if problem and laws:
-        name = laws[0].name + " with data augmentation" * bool(problem.sample.gaps)
-        trace.attrs |= {
-            "sampler": name,
-            "independent_draws": int(direct.is_independent(problem, laws)),
-        }
     warn_about(trace)
     return trace
+
+
+def _sample_with_nuts(
+    model: pm.Model,
+    problem: Problem | None,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    functionals: Wanted | None,
+    progressbar: bool,
+) -> xr.DataTree:
+    from bayescov.sampling import nuts
+
+    if problem is None:
+        trace = nuts.sample_model(model, shape, rng, progressbar)
+    else:
+        trace = nuts.sample_problem(problem, shape, rng, progressbar)
+    trace.attrs |= {"sampler": "nuts", "independent_draws": 0}
+    return trace if functionals is None else derive(trace, functionals)
 
 
 def _require_room(model: pm.Model, shape: tuple[int, int]) -> None:
@@ -119,21 +116,22 @@ def _sample_directly(
     wanted: dict[str, Functional] | None,
     progressbar: bool,
 ) -> xr.DataTree:
-    sample, layout, record, (chains, draws) = (
-        problem.sample,
-        problem.sample.layout,
-        problem.record,
-        shape,
-    )
+    layout, record, (chains, draws) = problem.sample.layout, problem.record, shape
+    run = partial(direct.run, problem, laws, shape, rng, progressbar=progressbar)
     if wanted is None:
         whole = direct.MatrixStore(layout, chains * draws, problem.mean.free)
-        deque(direct.run(problem, laws, shape, rng, whole.put, progressbar), maxlen=0)
-        return write_trace(sample, record, posterior=whole.posterior(chains))
-    store = FunctionalStore(wanted, layout, record.box, chains * draws)
-    if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
-        deque(direct.run(problem, laws, shape, rng, store.keep, progressbar), maxlen=0)
-        means = np.array([law.whole.mean for law in projected])
-        total = Digest(1, means, fixed_means(layout), np.empty((0, len(laws), 2)))
+        deque(run(whole.put), maxlen=0)
+        groups = {"posterior": whole.posterior(chains)}
     else:
-        total = reduce(add, direct.run(problem, laws, shape, rng, store.put, progressbar))
-    return write_trace(sample, record, **store.groups(total, chains))
+        store = FunctionalStore(wanted, layout, record.box, chains * draws)
+        if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
+            deque(run(store.keep), maxlen=0)
+            means = np.array([law.whole.mean for law in projected])
+            total = Digest(1, means, fixed_means(layout), np.empty((0, len(laws), 2)))
+        else:
+            total = reduce(add, run(store.put))
+        groups = store.groups(total, chains)
+    trace = write_trace(problem.sample, record, **groups)
+    trace.attrs["sampler"] = laws[0].name + " with data augmentation" * bool(problem.sample.gaps)
+    trace.attrs["independent_draws"] = int(direct.is_independent(problem, laws))
+    return trace

@@ -92,10 +92,8 @@ class TruncatedGaussian(Prior):
 
     def posterior(self, scatter: Matrices, dof: float) -> Target | None:
         """A Wishart that absorbs the prior's slope at the centre, times the rest of the prior."""
-        (mode, vectors), total = (
-            self._mode(scatter.covariance, dof),
-            self._wishart_dof(dof, scatter.p),
-        )
+        mode, vectors = self._mode(scatter.covariance, dof)
+        total = self._wishart_dof(dof, scatter.p)
         if total < max(scatter.p, dof / 2) or np.isinf(mode[0]):
             return None
         slope = (mode if self.on == "precision" else -(mode**-3)) / self._sigma**2
