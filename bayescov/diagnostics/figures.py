@@ -11,7 +11,8 @@ from arviz_plots import PlotCollection, visuals
 def figure_options(inches: tuple[float, float], backend: str) -> dict[str, Any]:
     if backend == "matplotlib":
         return {"figsize": inches, "figsize_units": "inches", "layout": "constrained"}
-    return {"figsize": [round(100 * side) for side in inches], "figsize_units": "dots"}
+    width, height = inches  # the other backends keep wide margins above and below
+    return {"figsize": [round(100 * width), round(100 * height) + 100], "figsize_units": "dots"}
 
 
 def add_titles(collection: PlotCollection, titles: dict[str, str]) -> xr.Dataset:
@@ -29,5 +30,5 @@ def plain(text: object, backend: str, width: int = 36) -> str:
     """Wrapped text that a plotting backend will not read as mathematics or markup."""
     wrapped = "\n".join(textwrap.fill(line, width) for line in str(text).split("\n"))
     if backend == "plotly":
-        return html.escape(wrapped, quote=False).replace("$", "&#36;")
+        return html.escape(wrapped, quote=False).replace("$", "&#36;").replace("\n", "<br>")
     return wrapped.replace("$", r"\$") if backend == "matplotlib" else wrapped

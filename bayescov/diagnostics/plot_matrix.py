@@ -99,7 +99,8 @@ def _with_plotly(
     marker = {"color": ink.tolist(), "size": min(6, 30 * side / len(means))}
     plot.add_scatter(x=cols, y=rows, mode="markers", marker=marker, showlegend=False)
     labels = {"tickvals": list(ticks), "ticktext": list(ticks.values()), "showgrid": False}
-    plot.update_xaxes(range=[-0.5, len(means) - 0.5], **labels)
+    labels |= {"zeroline": False}
+    plot.update_xaxes(tickangle=-90, range=[-0.5, len(means) - 0.5], **labels)
     plot.update_yaxes(range=[len(means) - 0.5, -0.5], **labels)
 
 
