@@ -60,9 +60,9 @@ def spectral(p):
     }
 
 
-def study(wanted, covariance, p, n=200, draws=1000, **options):
+def study(wanted, covariance, p, n=200, draws=1000, replicates=REPLICATES, **options):
     table = bc.coverage(
-        wanted, covariance=covariance, n=n, p=p, replicates=REPLICATES, draws=draws,
+        wanted, covariance=covariance, n=n, p=p, replicates=replicates, draws=draws,
         random_seed=1, progressbar=False, **options,
     )  # fmt: skip
     return table[~table["functional"].str.contains(r"weights\[(?!0\])")].assign(draws=draws)
@@ -119,13 +119,15 @@ def custom():
     show("custom, spiked", study(wanted, spiked, [10, 50], draws=100))
 
 
+def means(p):
+    return [np.zeros(p), np.ones(p) * 2 / np.sqrt(p)]
+
+
+def score(p):
+    return {"Δ": F.discriminant(np.cos(np.arange(p)))}
+
+
 def classes():
-    def means(p):
-        return [np.zeros(p), np.ones(p) * 2 / np.sqrt(p)]
-
-    def score(p):
-        return {"Δ": F.discriminant(np.cos(np.arange(p)))}
-
     def both(p):
         return score(p) | {"difference": F.difference(F.partial_correlation(0, 1), 0, 1)}
 
@@ -165,5 +167,23 @@ def verdicts():
     )
 
 
+def whole_verdicts():
+    """The poor cells of functionals that need whole matrices, with enough draws for a verdict."""
+    shared = {"replicates": REPLICATES // 10, "means": means}
+    top = [F.eigenvalue(1), F.explained_variance(2)]
+    tables = [
+        study(top, spiked, 100, replicates=shared["replicates"]),
+        study(F.custom(pt.trace, "precision"), ar, 10, replicates=shared["replicates"]),
+        study(score, spiked, 100, n=100, **shared),
+        study(score, lambda p: [ar(p), ar(p, -0.3)], [50, 100], **shared),
+    ]
+    print(
+        pd.concat(tables).query("interval == 'credible'")[["p", "functional", "coverage", "agrees"]]
+    )
+
+
 if __name__ == "__main__":
-    run_sections([gaussian, whole, custom, classes, heavy, incomplete, verdicts], sys.argv[2:])
+    run_sections(
+        [gaussian, whole, custom, classes, heavy, incomplete, verdicts, whole_verdicts],
+        sys.argv[2:],
+    )

@@ -20,7 +20,7 @@ from bayescov.numerics.threads import serial_blas
 class SparseDenseLDA(SparseDenseBase):
     """LDA whose directions are a few large coefficients plus many small ones.
 
-    With θ_k = β_k + δ_k, it minimises (S2.1) of Wang, Ren and Mai,
+    With θ_k = β_k + δ_k, it minimises (S2.1) of Wang, Ren and Mai::
 
         Σ_k [θ_k'Σ̂θ_k/2 - m_k'θ_k + λ₂‖β_k‖²] + λ₁ Σ_j ‖δ_·j‖,
 
