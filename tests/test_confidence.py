@@ -173,3 +173,12 @@ def test_posterior_and_normal_can_agree_and_both_mislead():
     assert row["ks"] < 0.05
     assert row["verdict"] == "undercovers"
     assert "dimension" in row["reason"]
+
+
+def test_an_inflated_estimate_undercovers_though_its_interval_is_wide():
+    rows = bc.coverage(
+        F.discriminant(np.cos(np.arange(40))), covariance=ar(40), n=40, replicates=40,
+        means=[np.zeros(40), np.full(40, 0.3)], prior=bc.Jeffreys(), random_seed=0, n_jobs=1,
+    ).set_index("interval")  # fmt: skip
+    assert rows.loc["credible", "width"] > rows.loc["confidence", "width"]
+    assert rows["agrees"].max() <= 0.05

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 
 from bayescov.diagnostics.bootstrap import Bootstrap
 from bayescov.diagnostics.normal import Approximation, Normal
+from bayescov.diagnostics.posterior import quantiles
 from bayescov.functionals.base import Functional
 from bayescov.numerics import Array, Mask
 
@@ -60,6 +61,11 @@ class Confidence:
         unreliable &= wanted
         lower, upper = np.where(unreliable, np.nan, limits[:, -2:].T)
         return cls(lower, upper, limits[:, :-2], normal.tail_inflation, unreliable)
+
+    @property
+    def ends_95(self) -> Array:
+        """(2, scalars), whatever the probability of `lower` and `upper`."""
+        return quantiles(self.quantiles, (ndtri([0.025, 0.975]) - SCORES[0]) / np.ptp(SCORES))
 
     def mass(self, lower: Array, upper: Array) -> Array:
         """The confidence that the truth lies between two values; NaN where that is unknown."""

@@ -60,7 +60,9 @@ class Reasons:
 
     def _undercoverage(self, i: int) -> str:
         found = f"the 95% credible interval has {self.case.mass[i]:.0%} confidence"
-        if self.case.confidence.inflation[i] > NOTABLE_INFLATION:
+        if (reverse := self.case.reverse_mass[i]) < self.case.mass[i]:
+            found = f"the 95% confidence interval has {reverse:.0%} posterior probability"
+        elif self.case.confidence.inflation[i] > NOTABLE_INFLATION:
             return found
         return f"{found}, as the estimate itself is off; {self._dimension(i)}"
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.diagnostics.confidence import Confidence
@@ -16,7 +17,7 @@ from bayescov.functionals.base import Functional
 from bayescov.numerics import Array
 from bayescov.numerics.convergence import mixes_poorly
 
-LEAST_CONFIDENCE = 0.88  # in the 95% credible interval
+LEAST_MASS = 0.88  # that each of posterior and confidence must give the other's 95% interval
 
 
 class Finding(Enum):
@@ -71,6 +72,17 @@ class Assessment:
         return self.confidence.mass(self.posterior.lower_95, self.posterior.upper_95)
 
     @cached_property
+    def reverse_mass(self) -> Array:
+        """The posterior probability of each 95% confidence interval, taking it to be normal.
+
+        An estimate that the dimension inflates has a wide interval that still misses, because the
+        interval moves further between samples than it is wide. Only this direction shows that.
+        """
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ends = ndtr((self.confidence.ends_95 - self.posterior.median) / self.posterior.sd)
+        return ends[1] - ends[0]
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The first that applies to each scalar."""
         posterior, normal = self.posterior, self.normal
@@ -83,7 +95,7 @@ class Assessment:
             Finding.FLAT: normal.sd == 0,
             # A real difference of 0.05, plus the 95% point of the Monte Carlo error.
             Finding.DEPARTS: posterior.ks > 0.05 + 1.36 / np.sqrt(posterior.ess),
-            Finding.UNDERCOVERS: self.mass < LEAST_CONFIDENCE,
+            Finding.UNDERCOVERS: np.fmin(self.mass, self.reverse_mass) < LEAST_MASS,
             Finding.AGREES: np.ones(len(poor), dtype=bool),
         }
         order = list(rules)
