@@ -1,7 +1,6 @@
-"""The data sets, cross-validation and timing that the classifier benchmarks share."""
+"""The data sets and cross-validation that the classifier benchmarks share."""
 
 import argparse
-import time
 import warnings
 from pathlib import Path
 
@@ -69,31 +68,6 @@ def report(results):
     for score, digits in (("log loss", 3), ("error %", 2)):
         table = results.pivot_table(score, "model", "data", sort=False)
         print(f"\n{score}\n{table.assign(mean=table.mean(axis=1)).round(digits).to_string()}")
-
-
-def race(label, ours, peer, rounds=5):
-    """Time two calls in turn, after a warm-up, and print their medians."""
-    times = np.median([[seconds(ours), seconds(peer)] for _ in range(rounds + 1)][1:], axis=0)
-    print(
-        f"{label:58} ours {1e3 * times[0]:8.1f} ms   peer {1e3 * times[1]:8.1f} ms   "
-        f"{times[1] / times[0]:6.1f}×",
-        flush=True,
-    )
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def factor_table(n, p, classes=2, seed=0):
-    """Gaussian classes whose columns share five factors, as gene expression does."""
-    rng = np.random.default_rng(seed)
-    y = np.arange(n) % classes
-    means = rng.standard_normal((classes, p)) * np.where(np.arange(p) < 20, 0.6, 0.1)
-    shared = rng.standard_normal((n, 5)) @ rng.standard_normal((5, p)) / 2
-    return means[y] + shared + rng.standard_normal((n, p)), y
 
 
 def simulate(theta, counts, rng):

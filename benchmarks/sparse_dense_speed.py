@@ -7,13 +7,13 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from classifiers_harness import factor_table, race, seconds
 from classifiers_peers import shrunk, tuned_svm
 from numba import float64
 from scipy.linalg import null_space
 from skglm.datafits import Quadratic, QuadraticMultiTask
 from skglm.penalties import L1, L2_1
 from skglm.solvers import AndersonCD, MultiTaskBCD
+from timing import factor_table, race, timed
 
 import bayescov as bc
 from bayescov.classifiers.sparse_dense.objective import Objective, Settings
@@ -92,7 +92,7 @@ def race_paths(n, p, classes, points):
 def growth():
     for p in (3125, 6250, 12_500, 25_000, 50_000):
         fit = partial(bc.SparseDenseLDACV().fit, *factor_table(62, p))
-        time = np.median([seconds(fit) for _ in range(3)])
+        time = timed(fit)[0]
         tracemalloc.start()
         fit()
         peak = tracemalloc.get_traced_memory()[1]
@@ -104,16 +104,16 @@ def growth():
 
 
 def main():
-    for name, peer, n, p, classes, rounds in [
-        ("shrinkage LDA", shrunk(pooled=True), 62, 2000, 2, 5),
-        ("shrinkage LDA", shrunk(pooled=True), 62, 2000, 4, 3),
-        ("tuned SVM", tuned_svm(pairwise=True), 62, 2000, 2, 3),
-        ("tuned SVM", tuned_svm(pairwise=True), 150, 4, 3, 3),
-        ("tuned SVM", tuned_svm(pairwise=True), 400, 5000, 3, 1),
+    for name, peer, n, p, classes in [
+        ("shrinkage LDA", shrunk(pooled=True), 62, 2000, 2),
+        ("shrinkage LDA", shrunk(pooled=True), 62, 2000, 4),
+        ("tuned SVM", tuned_svm(pairwise=True), 62, 2000, 2),
+        ("tuned SVM", tuned_svm(pairwise=True), 150, 4, 3),
+        ("tuned SVM", tuned_svm(pairwise=True), 400, 5000, 3),
     ]:
         X, y = factor_table(n, p, classes)
         label = f"Tuned fit against {name}, n = {n}, p = {p:,}, K = {classes}"
-        race(label, partial(bc.SparseDenseLDACV().fit, X, y), partial(peer.fit, X, y), rounds)
+        race(label, partial(bc.SparseDenseLDACV().fit, X, y), partial(peer.fit, X, y), budget=3)
     for shape in [(62, 2000, 2, 8), (62, 2000, 4, 8), (62, 2000, 2, 50), (300, 10_000, 3, 8)]:
         with serial_blas():  # as inside fit
             race_paths(*shape)

@@ -21,6 +21,15 @@ def ar_rows(n, p, seed=0):
     return np.random.default_rng(seed).standard_normal((n, p)) @ np.linalg.cholesky(ar(p)).T
 
 
+def factor_table(n, p, classes=2, seed=0):
+    """Gaussian classes whose columns share five factors, as gene expression does."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % classes
+    means = rng.standard_normal((classes, p)) * np.where(np.arange(p) < 20, 0.6, 0.1)
+    shared = rng.standard_normal((n, 5)) @ rng.standard_normal((5, p)) / 2
+    return means[y] + shared + rng.standard_normal((n, p)), y
+
+
 def timed(job, repeats=3, warm_up=True):
     """The least seconds of a job, and its last result. A first, untimed run fills caches."""
     if warm_up:
@@ -32,6 +41,15 @@ def timed(job, repeats=3, warm_up=True):
         result = job()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+def race(label, ours, peer, budget=1.0):
+    """Time two calls in turn, for about ``budget`` seconds or twice, and print the least times."""
+    rounds = []
+    while len(rounds) < 2 or (np.sum(rounds) < budget and len(rounds) < 15):
+        rounds.append([timed(job, 1, warm_up=False)[0] for job in (ours, peer)])
+    own, other = 1e3 * np.min(rounds, axis=0)
+    print(f"{label:62} {own:8.1f} ms against {other:8.1f}: {other / own:6.2f} times", flush=True)
 
 
 def least_ess(*draws):
