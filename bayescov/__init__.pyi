@@ -15,7 +15,7 @@ from .models.builders import covariance_model as covariance_model
 from .models.builders import lda_model as lda_model
 from .models.builders import qda_model as qda_model
 from .models.evidence import log_evidence as log_evidence
-from .models.means import NormalMean as NormalMean
+from .models.means.normal import NormalMean as NormalMean
 from .models.priors.base import Prior as Prior
 from .models.priors.g_wishart import GWishart as GWishart
 from .models.priors.jeffreys import Jeffreys as Jeffreys

@@ -1,6 +1,5 @@
 """Linear and quadratic discriminant analysis by the exact posterior predictive."""
 
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ from bayescov.classifiers.base import TableClassifier
 from bayescov.classifiers.fitting import fit_conjugate
 from bayescov.classifiers.probability_draws import GroupDraws
 from bayescov.classifiers.training import Training
-from bayescov.data.sample import Layout
+from bayescov.data.arguments import read_ci_prob, require_integer
+from bayescov.data.layout import Layout
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.normal_wishart import NormalWishart
@@ -78,15 +78,8 @@ class _BayesianDiscriminant(TableClassifier):
         (rows, classes, 2) array
             The lower and upper ends.
         """
-        rows = self._read_new(X)
-        if ci_prob is None:
-            from arviz_base import rcParams
-
-            ci_prob = rcParams["stats.ci_prob"]
-        if not (isinstance(ci_prob, Real) and 0 < float(ci_prob) < 1):
-            raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob!r}.")
-        if not (isinstance(draws, Integral) and draws > 1):
-            raise ValueError(f"draws must be an integer of at least 2, not {draws!r}.")
+        rows, ci_prob = self._read_new(X), read_ci_prob(ci_prob)
+        require_integer(2, draws=draws)
         rng, posterior = np.random.default_rng(random_seed), self._fit.posterior
         groups = [GroupDraws.draw(rng, posterior, g, draws) for g in range(len(posterior.dof))]
         levels = (1 - ci_prob) / 2, (1 + ci_prob) / 2

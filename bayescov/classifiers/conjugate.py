@@ -7,8 +7,9 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.special import gammaln
 
-from bayescov.data.sample import Sample, Scatter
-from bayescov.models.means import ConjugateMean
+from bayescov.data.sample import Sample
+from bayescov.data.scatter import Scatter
+from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.numerics import Array, Indices, linalg
 
 
@@ -60,7 +61,7 @@ class Posterior:
         data = prior.scatter(sample)
         matrices = data.matrices + (prior.strength * np.eye(data.p) + prior.beyond_ridge(data))
         counts = sample.counts + prior.count
-        centres = sample.means + (prior.count / counts)[:, None] * (prior.loc - sample.means)
+        centres = ConjugateMean(prior.loc, prior.count).centres(sample)
         # LAPACK directly, because tuning calls this a hundred times.
         whiteners = [
             lapack.dtrtri(factor, lower=True)[0] for factor in np.linalg.cholesky(matrices)

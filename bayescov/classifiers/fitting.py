@@ -9,14 +9,16 @@ from bayescov.classifiers.conjugate import Hyperparameters, Posterior
 from bayescov.classifiers.subspace import Subspace
 from bayescov.classifiers.training import Training
 from bayescov.classifiers.tuning import tune, tuning_unit
+from bayescov.data.intake import read_means
 from bayescov.data.labels import Labels
+from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
-from bayescov.data.sample import Layout, Sample
-from bayescov.models.means import read_means
+from bayescov.data.sample import Sample
 from bayescov.models.priors.base import WEAK_COUNT, Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.normal_wishart import NormalWishart
-from bayescov.models.priors.wishart import Wishart, best_strength, read_scale
+from bayescov.models.priors.scales import best_strength, read_scale
+from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, linalg
 
 

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from bayescov.data.labels import Labels
+from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.sample import Sample
 from bayescov.numerics import Array, Indices
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from bayescov.data.gaps import Gaps
 from bayescov.data.labels import listing
+from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.sample import Sample
 from bayescov.numerics import Array, Indices, linalg
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import fit_graph

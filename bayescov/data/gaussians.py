@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.numerics import Array
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import estimate_on_graph

@@ -8,9 +8,10 @@ import xarray as xr
 
 from bayescov.data.completion import summarise
 from bayescov.data.labels import Labels
+from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
 from bayescov.data.record import RECORD_DIM, Record
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.sample import Sample
 
 OBSERVED = ("x", "scatter", "sample_mean")
 STATISTICS = ("n", "scatter", "sample_mean")

@@ -12,14 +12,15 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bayescov.data.gaussians import Gaussians
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.functionals.base import Functional, values_of
 from bayescov.numerics import Array, Mask, linalg
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import fit_graph
 from bayescov.numerics.laws import scatter_root
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.threads import blocks, thread_map
+from bayescov.numerics.threads import blocks, seeded, thread_map
 
 FEWEST, MOST, BUDGET = 200, 1000, 2e9  # resamples, and resamples times the cube of a fit's size
 MOST_FREE_ENTRIES = 500  # of a graph that is not decomposable, whose every fit is iterative
@@ -65,8 +66,7 @@ class Bootstrap:
     def limits(self, z: Array) -> tuple[Array, Mask]:
         """(scalars, scores) confidence limits, and which scalars passed the check."""
         count = int(np.clip(BUDGET / self._size**3, FEWEST, MOST))
-        sizes = [part.stop - part.start for part in blocks(count, self._size**2, at_least=4)]
-        jobs = list(zip(np.random.default_rng(0).spawn(len(sizes)), sizes, strict=True))
+        jobs = seeded(np.random.default_rng(0), blocks(count, self._size**2, at_least=4))
         link, levels = self._link, np.concatenate([*thread_map(self._levels, jobs)], axis=1)
         with np.errstate(all="ignore"):
             centre = link.free(self._values(self.estimate))

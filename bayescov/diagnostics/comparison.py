@@ -1,15 +1,14 @@
 """Everything that the summary and the plots report about one trace."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_base import rcParams
 
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.arguments import read_ci_prob
+from bayescov.data.sample import Sample
 from bayescov.data.trace import count_divergences, read_record, read_sample
 from bayescov.diagnostics.normal import Approximation
 from bayescov.diagnostics.reasons import Reasons
@@ -17,7 +16,8 @@ from bayescov.diagnostics.truth import read_truth
 from bayescov.diagnostics.verdict import Assessment
 from bayescov.functionals import digest
 from bayescov.functionals.base import Functional, values_of
-from bayescov.functionals.derive import Wanted, derive, name_all, variable_name
+from bayescov.functionals.derive import derive, stacked
+from bayescov.functionals.naming import Wanted, name_all, scalar_names
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.matrices import Matrices
 
@@ -41,8 +41,7 @@ class Comparison:
         listed = list(wanted.values())
         true = None if truth is None else read_truth(truth, layout, sample.known_mean)
         derived = derive(idata, wanted)
-        values = [np.asarray(derived["posterior"][variable_name(name)]) for name in wanted]
-        draws = np.concatenate([own.reshape(*own.shape[:2], -1) for own in values], axis=-1)
+        draws = stacked(derived, wanted)
 
         sampler = bool(idata.attrs.get("independent_draws")), count_divergences(idata)
         case = Assessment.of(
@@ -69,21 +68,6 @@ class Comparison:
         }
         table = pd.DataFrame(columns, index=scalar_names(wanted, layout))
         return cls(table, draws.reshape(-1, draws.shape[-1]).T, record.label, percent)
-
-
-def read_ci_prob(ci_prob: float | None) -> float:
-    ci_prob = rcParams["stats.ci_prob"] if ci_prob is None else ci_prob
-    if not 0 < ci_prob < 1:
-        raise ValueError(f"ci_prob must lie between 0 and 1, not {ci_prob!r}.")
-    return ci_prob
-
-
-def scalar_names(wanted: dict[str, Functional], layout: Layout) -> list[str]:
-    return [
-        f"{name}[{', '.join(map(str, labels))}]" if labels else name
-        for name, functional in wanted.items()
-        for labels in product(*functional.coords(layout).values())
-    ]
 
 
 def _pull(functionals: list[Functional], kept: xr.Dataset, sample: Sample, center: Array) -> Array:

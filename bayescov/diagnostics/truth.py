@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescov.data.gaussians import Gaussians, fixed_means
 from bayescov.data.intake import read_means
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.linalg import is_definite
 from bayescov.numerics.matrices import Matrices

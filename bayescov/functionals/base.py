@@ -9,7 +9,8 @@ import numpy as np
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.functionals.gradient import Gradient, Linearization
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices, Side, SingularError

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import Coords, MatrixFunctional, check_side
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array

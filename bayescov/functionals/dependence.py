@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import MatrixFunctional, Reads, call, joined
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, Indices, linalg, pivots

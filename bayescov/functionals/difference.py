@@ -7,7 +7,8 @@ from typing import Any
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.functionals.base import Coords, Functional, MatrixFunctional, Reads, Regime, joined
 from bayescov.functionals.gradient import Linearization
 from bayescov.numerics import Array, pivots

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from bayescov.data.gaussians import Gaussians
+from bayescov.data.layout import Layout
 from bayescov.data.record import Box
-from bayescov.data.sample import Layout
 from bayescov.data.trace import labelled
 from bayescov.numerics import Array
 from bayescov.numerics.linalg import outer

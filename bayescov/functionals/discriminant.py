@@ -7,7 +7,8 @@ import pandas as pd
 
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels, listing
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.data.table import read_rows
 from bayescov.functionals.base import Coords, Functional, Regime, call
 from bayescov.functionals.gradient import Gradient, Linearization

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, pivots

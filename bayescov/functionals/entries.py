@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import (
     LINEAR_REGIME,
     Coords,

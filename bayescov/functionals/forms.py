@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import (
     LINEAR_REGIME,
     MatrixFunctional,

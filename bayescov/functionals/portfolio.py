@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 from bayescov.functionals.base import LINEAR_REGIME, Coords, MatrixFunctional, Regime
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array

@@ -15,7 +15,8 @@ from pymc.logprob.abstract import _logprob
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
-from bayescov.data.sample import Layout, Scatter
+from bayescov.data.layout import Layout
+from bayescov.data.scatter import Scatter
 from bayescov.models.transforms import Affine, Cone
 from bayescov.numerics import Array
 

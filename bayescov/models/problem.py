@@ -12,7 +12,8 @@ from bayescov.data.intake import read_means
 from bayescov.data.labels import listing
 from bayescov.data.record import Record
 from bayescov.data.sample import Sample
-from bayescov.models.means import KnownMean, MeanPrior, NormalMean
+from bayescov.models.means.base import KnownMean, MeanPrior
+from bayescov.models.means.normal import NormalMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart

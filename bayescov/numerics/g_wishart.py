@@ -12,7 +12,7 @@ from bayescov.numerics.graph import Graph, blocks_of
 from bayescov.numerics.graph_fit import column_roots, fit_graph, from_root
 from bayescov.numerics.laws import IndependentLaw, Law, Target, bartlett, wishart_log_normalizer
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.threads import blocks
+from bayescov.numerics.threads import blocks, lengths
 
 WARM_UP, PILOT_DRAWS = 50, 200  # in kept draws
 GREATEST_AUTOCORRELATION, MOST_SWEEPS = 0.5, 1000
@@ -78,7 +78,7 @@ class CliqueGibbs(Law):
     def tuned(self, rng: np.random.Generator) -> Self | None:
         """With enough sweeps between draws for the slowest entry, or None if that is too many."""
         rows, cols = self.graph.free
-        pilot = [part.stop - part.start for part in blocks(PILOT_DRAWS, self.graph.p**2)]
+        pilot = lengths(blocks(PILOT_DRAWS, self.graph.p**2))
         entries = np.concatenate(
             [
                 np.hstack([side[:, rows, cols] for side in (block.precision, block.covariance)])

@@ -6,7 +6,7 @@ matrices that is also faster than BLAS's own threads.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -36,6 +36,15 @@ def blocks(count: int, floats_each: int, at_least: int = 1) -> list[slice]:
     """Cut ``range(count)`` into cache-sized slices."""
     size = max(at_least, BLOCK_FLOATS // max(floats_each, 1))
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def lengths(parts: Iterable[slice]) -> list[int]:
+    return [part.stop - part.start for part in parts]
+
+
+def seeded(rng: np.random.Generator, parts: list[slice]) -> list[tuple[np.random.Generator, int]]:
+    """Each block's own generator, and its length."""
+    return list(zip(rng.spawn(len(parts)), lengths(parts), strict=True))
 
 
 def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:

@@ -8,7 +8,7 @@ import numpy as np
 from bayescov.numerics import Array
 from bayescov.numerics.laws import IndependentLaw, Law, LogWeight, Target
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.threads import blocks, thread_map
+from bayescov.numerics.threads import blocks, seeded, thread_map
 
 PILOT_DRAWS = 600
 LEAST_EFFICIENCY = 0.05  # below this the pilot misses the heavy weights, and the chain sticks
@@ -21,8 +21,7 @@ def exact_law(target: Target, p: int, rng: np.random.Generator) -> Law | None:
         return proposal.tuned(rng)
     if not isinstance(proposal, IndependentLaw):
         return None
-    sizes = [part.stop - part.start for part in blocks(PILOT_DRAWS, p * p)]
-    pilots = list(zip(rng.spawn(len(sizes)), sizes, strict=True))
+    pilots = seeded(rng, blocks(PILOT_DRAWS, p * p))
     logs = np.concatenate([*thread_map(lambda job: _total(weights, proposal.draw(*job)), pilots)])
     if not np.isfinite(logs.max()):
         return None

@@ -1,29 +1,23 @@
 """Choosing and running the fastest correct sampler."""
 
-from collections import deque
-from functools import partial, reduce
 from math import prod
-from numbers import Integral
-from operator import add
 from typing import Literal
 
 import numpy as np
 import pymc as pm
 import xarray as xr
 
-from bayescov.data.gaussians import Gaussians, fixed_means
-from bayescov.data.trace import write_trace
-from bayescov.functionals.base import Functional
-from bayescov.functionals.derive import FunctionalStore, Wanted, derive, name_all
-from bayescov.functionals.digest import Digest
+from bayescov.data.arguments import require_integer
+from bayescov.data.gaussians import Gaussians
+from bayescov.functionals.derive import derive
+from bayescov.functionals.naming import Wanted, name_all
 from bayescov.models.assembly import original_problem
 from bayescov.models.problem import Problem
 from bayescov.numerics import Seed
-from bayescov.numerics.laws import Law
 from bayescov.numerics.memory import require_memory
-from bayescov.numerics.projected import ProjectedWishart
-from bayescov.sampling import direct
 from bayescov.sampling.checks import warn_about
+from bayescov.sampling.direct import sample_directly
+from bayescov.sampling.streams import direct_laws
 
 
 def sample(
@@ -59,9 +53,7 @@ def sample(
         raise TypeError(f"Expected a model from covariance_model, not a {type(model).__name__}.")
     if method not in ("auto", "nuts"):
         raise ValueError(f"method must be 'auto' or 'nuts', not {method!r}.")
-    for name, number in (("draws", draws), ("chains", chains)):
-        if not isinstance(number, Integral) or number < 1:
-            raise ValueError(f"{name} must be a positive integer, not {number!r}.")
+    require_integer(1, draws=draws, chains=chains)
     shape, rng = (chains, draws), np.random.default_rng(random_seed)
     problem = original_problem(model)
     if problem is None or functionals is None:
@@ -71,8 +63,8 @@ def sample(
     else:
         wanted = None if functionals is None else name_all(functionals, problem.sample.layout)
         only = None if wanted is None else wanted.values()
-        if method == "auto" and (laws := direct.direct_laws(problem, rng, only)):
-            trace = _sample_directly(problem, laws, shape, rng, wanted, progressbar)
+        if method == "auto" and (laws := direct_laws(problem, rng, only)):
+            trace = sample_directly(problem, laws, shape, rng, wanted, progressbar)
         else:
             _require_room(model, shape)
             for functional in only or ():  # a faulty one should fail now, not after NUTS
@@ -106,32 +98,3 @@ def _require_room(model: pm.Model, shape: tuple[int, int]) -> None:
     dims = model.named_vars_to_dims.get("precision", ())
     remedy = "Pass functionals= to keep only what you need (NUTS cannot), or take fewer draws."
     require_memory(prod(shape) * prod(len(model.coords.get(dim) or [0]) for dim in dims), remedy)
-
-
-def _sample_directly(
-    problem: Problem,
-    laws: list[Law],
-    shape: tuple[int, int],
-    rng: np.random.Generator,
-    wanted: dict[str, Functional] | None,
-    progressbar: bool,
-) -> xr.DataTree:
-    layout, record, (chains, draws) = problem.sample.layout, problem.record, shape
-    run = partial(direct.run, problem, laws, shape, rng, progressbar=progressbar)
-    if wanted is None:
-        whole = direct.MatrixStore(layout, chains * draws, problem.mean.free)
-        deque(run(whole.put), maxlen=0)
-        groups = {"posterior": whole.posterior(chains)}
-    else:
-        store = FunctionalStore(wanted, layout, record.box, chains * draws)
-        if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
-            deque(run(store.keep), maxlen=0)
-            means = np.array([law.whole.mean for law in projected])
-            total = Digest(1, means, fixed_means(layout), np.empty((0, len(laws), 2)))
-        else:
-            total = reduce(add, run(store.put))
-        groups = store.groups(total, chains)
-    trace = write_trace(problem.sample, record, **groups)
-    trace.attrs["sampler"] = laws[0].name + " with data augmentation" * bool(problem.sample.gaps)
-    trace.attrs["independent_draws"] = int(direct.is_independent(problem, laws))
-    return trace

@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 
+from bayescov.data.arguments import read_ci_prob, require_above, require_integer
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels, column_names
-from bayescov.data.sample import Layout
-from bayescov.diagnostics.comparison import read_ci_prob, scalar_names
+from bayescov.data.layout import Layout
 from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
-from bayescov.functionals.derive import Wanted, name_all
-from bayescov.models.priors.base import Prior, require_above
+from bayescov.functionals.naming import Wanted, name_all, scalar_names
+from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
 from bayescov.studies.replicates import INTERVALS, Cell
@@ -85,9 +84,8 @@ def coverage(
         sup-distance, and ``agrees`` the share of tables with that verdict.
     """
     ci_prob, sizes = read_ci_prob(ci_prob), np.atleast_1d(n).tolist()
-    for name, numbers in {"n": sizes, "replicates": [replicates], "draws": [draws]}.items():
-        if not all(isinstance(number, Integral) and int(number) > 0 for number in numbers):
-            raise ValueError(f"{name} must be a positive integer.")
+    for size in sizes:
+        require_integer(1, n=size, replicates=replicates, draws=draws)
     require_above(2, tail_dof=tail_dof)
     if callable(covariance) != (p is not None):
         raise TypeError("Pass p= if, and only if, covariance is a function of p.")

@@ -14,12 +14,12 @@ from bayescov.data.trace import count_divergences
 from bayescov.diagnostics.normal import Approximation
 from bayescov.diagnostics.verdict import Assessment, Finding
 from bayescov.functionals.base import Functional, values_of
-from bayescov.functionals.derive import derive, variable_name
+from bayescov.functionals.derive import derive, stacked
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
-from bayescov.numerics.threads import serial_blas
-from bayescov.sampling import direct
+from bayescov.numerics.threads import lengths, serial_blas
+from bayescov.sampling.streams import cut, direct_laws, is_independent, stream
 
 INTERVALS = ("credible", "normal", "confidence")
 
@@ -73,15 +73,11 @@ class Cell:
     def _posterior(self, problem: Problem, rng: np.random.Generator) -> tuple[Array, bool, int]:
         """(1, draws, scalars) values, whether they are independent, and the divergences."""
         listed = list(self.wanted.values())
-        if laws := direct.direct_laws(problem, rng, listed):
-            sizes = [part.stop - part.start for part in direct.cut(problem, laws, self.draws)]
-            values = [
-                values_of(listed, block) for block in direct.stream(problem, laws, rng, sizes)
-            ]
-            return np.concatenate(values)[None], direct.is_independent(problem, laws), 0
+        if laws := direct_laws(problem, rng, listed):
+            sizes = lengths(cut(problem, laws, self.draws))
+            values = [values_of(listed, block) for block in stream(problem, laws, rng, sizes)]
+            return np.concatenate(values)[None], is_independent(problem, laws), 0
         from bayescov.sampling import nuts
 
         trace = derive(nuts.sample_problem(problem, (1, self.draws), rng, False), self.wanted)
-        values = [np.asarray(trace["posterior"][variable_name(name)]) for name in self.wanted]
-        draws = np.concatenate([own.reshape(1, self.draws, -1) for own in values], axis=-1)
-        return draws, False, count_divergences(trace)
+        return stacked(trace, self.wanted), False, count_divergences(trace)

@@ -12,7 +12,7 @@ from bayescov.classifiers.conjugate import Posterior
 from bayescov.classifiers.leave_one_out import LeaveOneOut, shrinking_prior
 from bayescov.classifiers.training import Training
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Layout
+from bayescov.data.layout import Layout
 
 BOTH = pytest.mark.parametrize("kind", [bc.BayesianLDA, bc.BayesianQDA])
 

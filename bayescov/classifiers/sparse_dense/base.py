@@ -12,7 +12,7 @@ from sklearn.utils import check_scalar
 from bayescov.classifiers.base import TableClassifier
 from bayescov.classifiers.sparse_dense.objective import Objective, Path, Settings
 from bayescov.classifiers.sparse_dense.rules import Rule
-from bayescov.models.priors.base import require_above
+from bayescov.data.arguments import require_above
 from bayescov.numerics import Array, ArrayLike, Indices
 
 

@@ -12,7 +12,7 @@ from bayescov.classifiers.sparse_dense.held_out import Grid, HeldOut
 from bayescov.classifiers.sparse_dense.objective import Objective
 from bayescov.classifiers.sparse_dense.rules import LinearRule
 from bayescov.classifiers.training import Training
-from bayescov.models.priors.base import require_above
+from bayescov.data.arguments import require_above
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.threads import serial_blas
 

@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.sample import Sample, Scatter
-from bayescov.models.means import ConjugateMean, MeanPrior
+from bayescov.data.sample import Sample
+from bayescov.data.scatter import Scatter
+from bayescov.models.means.base import MeanPrior
+from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.numerics import Array
 from bayescov.numerics.laws import Target
 from bayescov.numerics.linalg import invert
@@ -61,10 +63,3 @@ class Prior(ABC):
             for key, value in given.items()
         )
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def require_above(limit: float, **arguments: object) -> None:
-    """Refuse hyperparameters that are given but are not finite numbers above a limit."""
-    for name, value in arguments.items():
-        if value is not None and not (isinstance(value, Real) and limit < float(value) < np.inf):
-            raise ValueError(f"{name} must be a finite number above {limit}, not {value!r}.")

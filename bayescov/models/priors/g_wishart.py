@@ -1,14 +1,14 @@
 """The conjugate prior on precision matrices with structural zeros."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from bayescov.data.arguments import require_above, require_integer
 from bayescov.data.graphs import read_graph
-from bayescov.data.sample import Scatter
-from bayescov.models.priors.base import Prior, require_above
+from bayescov.data.scatter import Scatter
+from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import adapted_scale, invert_scale, read_scale
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.g_wishart import g_wishart, log_normalizer
@@ -42,10 +42,8 @@ class GWishart(Prior):
         require_above(0, b=self.b)
         if (self.bandwidth is None) == (self.graph is None):
             raise TypeError("GWishart takes either bandwidth= or graph=.")
-        if self.graph is None and not (
-            isinstance(self.bandwidth, Integral) and self.bandwidth >= 0
-        ):
-            raise ValueError(f"bandwidth must be an integer, 0 or more, not {self.bandwidth!r}.")
+        if self.graph is None:
+            require_integer(0, bandwidth=self.bandwidth)
 
     def resolve(self, data: Scatter) -> Self:
         if self.bandwidth is None:

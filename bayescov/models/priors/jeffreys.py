@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from bayescov.data.labels import listing
-from bayescov.data.sample import Sample, Scatter
-from bayescov.models.means import ConjugateMean, MeanPrior
+from bayescov.data.sample import Sample
+from bayescov.data.scatter import Scatter
+from bayescov.models.means.base import MeanPrior
+from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array
 from bayescov.numerics.laws import Target, WishartLaw

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.sample import Scatter
-from bayescov.models.priors.base import Prior, require_above
+from bayescov.data.arguments import require_above
+from bayescov.data.scatter import Scatter
+from bayescov.models.priors.base import Prior
 from bayescov.numerics import ArrayLike
 
 

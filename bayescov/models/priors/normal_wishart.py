@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from bayescov.data.arguments import require_above
 from bayescov.data.intake import read_means
 from bayescov.data.sample import Sample
-from bayescov.models.means import ConjugateMean, MeanPrior
-from bayescov.models.priors.base import WEAK_COUNT, require_above
+from bayescov.models.means.base import MeanPrior
+from bayescov.models.means.conjugate import ConjugateMean
+from bayescov.models.priors.base import WEAK_COUNT
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import ArrayLike
 

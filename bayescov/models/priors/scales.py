@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from bayescov.data.labels import Labels
-from bayescov.data.sample import Scatter
+from bayescov.data.scatter import Scatter
 from bayescov.numerics import Array, ArrayLike, Indices, linalg
 from bayescov.numerics.graph import blocks_of
 

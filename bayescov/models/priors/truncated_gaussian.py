@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescov.data.arguments import require_above
 from bayescov.data.record import Box
-from bayescov.data.sample import Scatter
-from bayescov.models.priors.base import Prior, require_above
+from bayescov.data.scatter import Scatter
+from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, ArrayLike, linalg

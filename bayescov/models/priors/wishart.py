@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.sample import Scatter
-from bayescov.models.priors.base import Prior, require_above
+from bayescov.data.arguments import require_above
+from bayescov.data.scatter import Scatter
+from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import best_strength, invert_scale, read_scale
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import Target, WishartLaw, wishart_log_normalizer

@@ -1,107 +1,20 @@
-"""Priors on the means. Each integrates out, so one precision sampler serves them all."""
+"""A prior on the means that is independent of the precision."""
 
 import warnings
-from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from bayescov.data.intake import read_means
 from bayescov.data.labels import listing
-from bayescov.data.sample import Sample, Scatter
+from bayescov.data.sample import Sample
+from bayescov.data.scatter import Scatter
+from bayescov.models.means.base import Guess, MeanPrior
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import LogWeight
 from bayescov.numerics.matrices import Matrices
-
-type Guess = Callable[[Scatter], Array]
-
-
-class MeanPrior(ABC):
-    """A prior on the (classes, p) means."""
-
-    free: ClassVar[bool] = True  # whether the posterior has a `mu`
-
-    @abstractmethod
-    def scatter(self, sample: Sample) -> Scatter:
-        """The likelihood of the precision with the means integrated out, up to `log_weights`."""
-
-    def log_weights(self, sample: Sample, group: int) -> tuple[LogWeight, ...]:
-        return ()
-
-    def log_evidence(self, sample: Sample) -> float | None:
-        """The constant that `scatter` leaves out of the likelihood, if it is one."""
-        return None
-
-    def far_mode(self, sample: Sample, guess: Guess) -> Array | None:
-        """Where the means lie, if the posterior has a mode that `scatter` knows nothing of."""
-        return None
-
-    def draw(self, rng: np.random.Generator, sample: Sample, k: int, given: Matrices) -> Array:
-        """Posterior draws of class k's mean, one for each given precision."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
-        """The means in the current PyMC model, given the precision's Cholesky ``factor``."""
-
-
-@dataclass(frozen=True, eq=False)
-class KnownMean(MeanPrior):
-    """Fixed means; ``loc`` is None where the data give no sample mean to set against them."""
-
-    loc: Array | None
-    free = False
-
-    def log_evidence(self, sample: Sample) -> float:
-        return 0.0
-
-    def scatter(self, sample: Sample) -> Scatter:
-        return sample.scatter
-
-    def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
-        return None if self.loc is None else sample.layout.by_class(self.loc)
-
-
-@dataclass(frozen=True, eq=False)
-class ConjugateMean(MeanPrior):
-    """μ | Ω ~ N(loc, (count Ω)⁻¹); a count of zero is flat."""
-
-    loc: Array
-    count: float
-
-    def scatter(self, sample: Sample) -> Scatter:
-        if not self.count:
-            return sample.scatter
-        n = sample.counts
-        return sample.scatter_about(self.loc, n * self.count / (n + self.count))
-
-    def log_evidence(self, sample: Sample) -> float | None:
-        p = self.loc.shape[-1]
-        return -p * np.log1p(sample.counts / self.count).sum() / 2 if self.count else None
-
-    def _centres(self, sample: Sample) -> Array:
-        share = self.count / (sample.counts + self.count)
-        return sample.means + share[:, None] * (self.loc - sample.means)
-
-    def draw(self, rng: np.random.Generator, sample: Sample, k: int, given: Matrices) -> Array:
-        noise = rng.standard_normal((*given.shape[:-1], 1)) / np.sqrt(sample.counts[k] + self.count)
-        spread = linalg.solve_lower(given.factor, noise, transpose=True)
-        return self._centres(sample)[k] + spread[..., 0]
-
-    def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
-        from bayescov.models.anchors import add_whitened_mean
-        from bayescov.models.distributions.improper import FlatMean
-        from bayescov.models.distributions.normal import FactorNormal
-
-        loc = sample.layout.by_class(self.loc)
-        prior = (
-            FactorNormal.dist(loc, self.count**0.5 * factor) if self.count else FlatMean.dist(loc)
-        )
-        precision = (sample.counts + self.count)[:, None, None] * guess
-        return add_whitened_mean(prior, self._centres(sample), precision, sample.layout)
 
 
 @dataclass(frozen=True, eq=False)
