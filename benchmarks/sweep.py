@@ -132,11 +132,12 @@ def as_trace(values):
 
 def race_functional(label, trace, functional, peer):
     race(f"derive {label}", lambda: bc.derive(trace, functional), lambda: as_trace(peer()))
-    race(
-        f"summary {label}",
-        lambda: bc.summary(trace, functional),
-        lambda: az.summary(as_trace(peer())),
-    )
+    if peer()[0, 0].size < 1000:  # ArviZ takes minutes over more
+        race(
+            f"summary {label}",
+            lambda: bc.summary(trace, functional),
+            lambda: az.summary(as_trace(peer())),
+        )
 
 
 def functionals():

@@ -43,7 +43,7 @@ def timed(job, repeats=3, warm_up=True):
     return min(seconds), result
 
 
-def race(label, ours, peer, budget=1.0):
+def race(label, ours, peer, budget=0.5):
     """Time two calls in turn, for about ``budget`` seconds or twice, and print the least times."""
     rounds = []
     while len(rounds) < 2 or (np.sum(rounds) < budget and len(rounds) < 15):

@@ -53,8 +53,9 @@ def test_names_and_classes_come_from_the_truth():
 
 @pytest.mark.slow
 def test_priors_that_need_nuts_can_be_studied():
+    prior = bc.LKJ(eta=200)  # too strong for a Wishart proposal
     rows = bc.coverage(
-        F.log_det(), covariance=ar(2), n=400, prior=bc.LKJ(), replicates=2, random_seed=0
+        F.log_det(), covariance=np.eye(2), n=400, prior=prior, replicates=2, random_seed=0
     )
     assert rows["width"].iloc[0] == pytest.approx(rows["width"].iloc[1], rel=0.2)
 

@@ -131,6 +131,7 @@ def test_the_normal_is_at_the_maximum_with_the_observed_information(bandwidth, t
         (None, bc.GWishart(graph=CYCLE), None),
         (bc.lda_model, bc.TruncatedGaussian(bound=10), bc.NormalMean()),
         (bc.qda_model, bc.GWishart(1), None),
+        (None, bc.LKJ(), None),
     ],
 )
 def test_augmentation_agrees_with_nuts(builder, prior, mean):

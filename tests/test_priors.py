@@ -38,7 +38,7 @@ PRIORS = {
     "band": (bc.GWishart(bandwidth=1), "g-wishart", True),
     "star": (bc.GWishart(graph=[(0, 1), (0, 2), (0, 3)], b=2.5, scale=DENSE), "g-wishart", False),
     "cycle": (bc.GWishart(graph=CYCLE), "g-wishart-gibbs", True),
-    "lkj": (bc.LKJ(), "nuts", True),
+    "lkj": (bc.LKJ(), "wishart-proposal", True),
     "own": (documented_prior(), "nuts", False),
 }
 BUILDERS = {

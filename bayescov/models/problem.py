@@ -66,7 +66,7 @@ class Problem:
             if target is None:
                 return None
             weights = target.log_weights + self.mean.log_weights(self.sample, group)
-            targets.append(Target(target.law, weights))
+            targets.append(replace(target, log_weights=weights))
         return targets
 
     def draw_means(self, rng: np.random.Generator, matrices: Sequence[Matrices]) -> Array:

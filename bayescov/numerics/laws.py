@@ -56,6 +56,7 @@ class Target:
 
     law: Law
     log_weights: tuple[LogWeight, ...] = ()
+    bounded: bool = True  # whether the weights have an upper limit
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Independence Metropolis, which makes a law that is nearly the posterior exact."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,33 +12,45 @@ from bayescov.numerics.threads import blocks, seeded, thread_map
 
 PILOT_DRAWS = 600
 LEAST_EFFICIENCY = 0.05  # below this the pilot misses the heavy weights, and the chain sticks
+# Weights without a limit can hide in a short pilot, unless it finds them nearly even.
+LONG_PILOT_DRAWS, NEARLY_EVEN, LEAST_UNBOUNDED_EFFICIENCY = 6000, 0.7, 0.25
 
 
 def exact_law(target: Target, p: int, rng: np.random.Generator) -> Law | None:
     """A sampler for the target, or None if a pilot shows that NUTS would mix better."""
-    proposal, weights = target.law, target.log_weights
-    if not weights:
-        return proposal.tuned(rng)
-    if not isinstance(proposal, IndependentLaw):
+    if not target.log_weights:
+        return target.law.tuned(rng)
+    if not isinstance(target.law, IndependentLaw):
         return None
-    pilots = seeded(rng, blocks(PILOT_DRAWS, p * p))
-    logs = np.concatenate([*thread_map(lambda job: _total(weights, proposal.draw(*job)), pilots)])
-    if not np.isfinite(logs.max()):
+    law = Metropolis(target.law, target.log_weights)
+    least = LEAST_EFFICIENCY if target.bounded else LEAST_UNBOUNDED_EFFICIENCY
+    efficiency = law.efficiency(rng, blocks(PILOT_DRAWS, p * p))
+    if not target.bounded and least <= efficiency < NEARLY_EVEN:
+        efficiency = law.efficiency(rng, blocks(LONG_PILOT_DRAWS, p * p))
+    if efficiency < least:
         return None
-    relative = np.exp(logs - logs.max())
-    efficiency = relative.mean() ** 2 / (relative**2).mean()
-    if efficiency < LEAST_EFFICIENCY:
-        return None
-    # The chain's autocorrelation time is about 2 / efficiency - 1.
-    return Metropolis(proposal, weights, thin=round(2 / efficiency - 1))
+    # The autocorrelation time is about 2 / efficiency - 1; a rare heavy weight can double it.
+    return replace(law, thin=round((2 / efficiency - 1) * (1 if target.bounded else 2)))
 
 
 @dataclass(frozen=True)
 class Metropolis(Law):
     proposal: IndependentLaw
     log_weights: tuple[LogWeight, ...]
-    thin: int
+    thin: int = 1
     name = "wishart-proposal"
+
+    def efficiency(self, rng: np.random.Generator, parts: list[slice]) -> float:
+        """The effective share of a pilot's proposals, as importance draws."""
+
+        def weigh(job: tuple[np.random.Generator, int]) -> Array:
+            return _total(self.log_weights, self.proposal.draw(*job))
+
+        logs = np.concatenate([*thread_map(weigh, seeded(rng, parts))])
+        if not np.isfinite(logs.max()):
+            return 0
+        relative = np.exp(logs - logs.max())
+        return relative.mean() ** 2 / (relative**2).mean()
 
     def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
         state, level = self.proposal.draw(rng, 1).precision, -np.inf

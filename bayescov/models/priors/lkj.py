@@ -1,6 +1,7 @@
 """PyMC's customary prior."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,11 @@ import numpy as np
 from bayescov.data.arguments import require_above
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
-from bayescov.numerics import ArrayLike
+from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics.laws import Target, WishartLaw
+from bayescov.numerics.matrices import Matrices
+
+MODE_STEPS = 4  # the proposal need only be near: Metropolis corrects it
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +40,37 @@ class LKJ(Prior):
         )
         require_above(0, sd=sd.min())
         return replace(self, sd=sd)
+
+    def posterior(self, scatter: Matrices, dof: float) -> Target | None:
+        """A Wishart with the posterior's mode and mean curvature, times what that leaves out.
+
+        The posterior is W(S⁻¹, rest), times sd^(-power) exp(-sd / its prior mean) for each column.
+        """
+        p, power = scatter.p, scatter.p + 2 * self.eta - 2
+        rest = dof - power - 1
+        if rest < p or power < 0 or not scatter.is_definite:
+            return None
+        total = rest + 2 * power * p / (p + 1)
+        inverse_scale = total * self._mode(scatter.covariance, rest, power)
+        slope, excess = scatter.covariance - inverse_scale, total - rest
+        law = WishartLaw(Matrices(covariance=inverse_scale), total)
+        return Target(law, (partial(self._log_weight, slope, excess, power),), bounded=False)
+
+    def _mode(self, scatter: Array, rest: float, power: float) -> Array:
+        """The Σ with rest Σ + ΣDΣ = S, where the diagonal D depends on Σ's own."""
+        mode = scatter / (rest + power)
+        for _ in range(MODE_STEPS):
+            variances = linalg.diagonal(mode)
+            units = linalg.outer(np.sqrt((power + np.sqrt(variances) / self.sd) / variances))
+            values, vectors = np.linalg.eigh(scatter * units)
+            roots = 2 * values / (rest + np.sqrt(rest**2 + 4 * values))
+            mode = linalg.symmetrize(vectors * roots @ vectors.T) / units
+        return mode
+
+    def _log_weight(self, slope: Array, excess: float, power: float, draws: Matrices) -> Array:
+        sd = np.sqrt(linalg.diagonal(draws.covariance))
+        wishart = excess * draws.log_det - np.tensordot(draws.precision, slope)
+        return wishart / 2 - (power * np.log(sd) + sd / self.sd).sum(axis=-1)
 
     def add_precision(self, data: Scatter) -> Any:
         from bayescov.models.anchors import add_whitened_precision
