@@ -18,7 +18,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from classifiers_peers import shrunk
 from scipy import stats
-from timing import factor_table, race, run_sections
+from timing import factor_table, in_new_process, race, run_sections, timed
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -265,7 +265,45 @@ def classifiers():
                 )
 
 
+def first_calls():
+    """A new process that imports, calls once and exits, beside one that only imports the peers."""
+    setup = "import bayescov as bc, numpy as np; F = bc.functionals; y = np.arange(300) % 3; "
+    setup += "X = np.random.default_rng(0).normal(size=(300, 7)); "
+    fit = "trace = bc.sample(bc.covariance_model(X, {}), progressbar=False); ".format
+    holes, cycle = "X[::10, 0] = np.nan; ", "bc.GWishart(graph=[(0, 1), (1, 2), (2, 3), (3, 0)])"
+    summary, sklearn = "bc.summary(trace, F.log_det())", "sklearn.discriminant_analysis, pandas"
+    for name, (call, needed) in {
+        "import": ("", "numpy, scipy.linalg, xarray"),
+        "Moments": ("bc.Moments.from_data(X)", "pandas, scipy.linalg"),
+        "sample and summary": (fit(None) + summary, "pymc"),
+        "TruncatedGaussian": (fit("bc.TruncatedGaussian()") + summary, "pymc"),
+        "LKJ": (fit("bc.LKJ()") + summary, "pymc"),
+        "GWishart, cycle": (fit(cycle) + summary, "pymc, numba, networkx"),
+        "empty cells": (holes + fit(None) + summary, "pymc, numba"),
+        "custom": (fit(None) + "bc.summary(trace, F.custom(lambda s: s[0, 0]))", "pymc"),
+        "plot_bvm": (fit(None) + "bc.plot_bvm(trace, F.log_det())", "pymc, arviz, pylab"),
+        "BayesianLDA": ("bc.BayesianLDA().fit(X, y).predict(X)", sklearn),
+        "SparseDenseLDACV": ("bc.SparseDenseLDACV().fit(X, y).predict(X)", sklearn + ", numba"),
+    }.items():
+        race(
+            f"{name} against import {needed}",
+            lambda: in_new_process(setup + call, PYTHONWARNINGS="ignore"),
+            lambda: in_new_process(f"import {needed}"),
+        )
+
+
+def nuts():
+    """The second fit of a shape, to other data, beside the first."""
+    for prior in (bc.Wishart(), bc.LKJ(), bc.TruncatedGaussian(), bc.GWishart(2)):
+        models = [bc.covariance_model(factor_table(n, 6, seed=n)[0], prior) for n in (200, 350)]
+        first, second = (
+            timed(lambda m=model: sample(m, method="nuts"), 1, warm_up=False)[0] for model in models
+        )
+        print(f"NUTS, {prior}: {first:.1f} s, then {second:.2f} s", flush=True)
+
+
 if __name__ == "__main__":
     plt.switch_backend("agg")
     warnings.filterwarnings("ignore", message=".*empty cells")
-    run_sections([tables, priors, functionals, classes, others, plots, classifiers], sys.argv[1:])
+    calls = [tables, priors, functionals, classes, others, plots, classifiers]
+    run_sections([*calls, first_calls, nuts], sys.argv[1:])

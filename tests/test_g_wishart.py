@@ -135,6 +135,17 @@ def test_the_estimate_matches_the_sample_on_the_graph():
     np.testing.assert_allclose(bc.summary(trace, wanted)["bvm_center"], expected, rtol=1e-8)
 
 
+@pytest.mark.parametrize("graph", [nx.path_graph(60), nx.random_labeled_tree(60, seed=0)])
+def test_large_sparse_graphs_have_exact_draws_and_estimates(graph):
+    X = simulate(80, covariance_on(graph))
+    trace = fit(X, bc.GWishart(graph=graph, scale=1), mean=0, draws=500)
+    draws, dof = trace["posterior"]["precision"].values, 83 * 60 + 2 * 59
+    assert np.count_nonzero(draws.any(axis=(0, 1))) == 60 + 2 * 59
+    assert_moments((draws * (np.eye(60) + X.T @ X)).sum(axis=(2, 3)), dof, 2 * dof)
+    centres = bc.summary(trace, [F.covariance(i, j) for i, j in graph.edges])["bvm_center"]
+    np.testing.assert_allclose(centres, [X[:, i] @ X[:, j] / 80 for i, j in graph.edges])
+
+
 def test_a_band_works_with_more_columns_than_rows():
     trace = fit(simulate(30, ar(100)), bc.GWishart(bandwidth=1), draws=200)
     rows = bc.summary(trace, [F.partial_correlation(10, 11), F.log_det()])

@@ -68,7 +68,7 @@ class Tails:
         if not varied.size:
             return 0.0
         unit = varied / np.sqrt((varied**2).mean(axis=0))
-        excess = (unit**4).mean() / (3 * self.share) - 1
+        excess = np.square(unit**2).mean() / (3 * self.share) - 1
         error = np.sqrt(8 / 3 * (linalg.to_correlation(unit.T @ unit) ** 4).mean() / len(unit))
         return excess * (excess > OVERALL_LIMIT * error)
 

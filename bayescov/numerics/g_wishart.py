@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph, blocks_of
-from bayescov.numerics.graph_fit import column_roots, fit_graph, from_root
+from bayescov.numerics.graph_fit import column_roots, fit_graph, from_columns
 from bayescov.numerics.laws import IndependentLaw, Law, Target, bartlett, wishart_log_normalizer
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks, lengths
@@ -55,10 +55,9 @@ class DecomposableLaw(IndependentLaw):
         return drawn
 
     def draw(self, rng: np.random.Generator, size: int) -> Matrices:
-        root = np.zeros((size, self.graph.p, self.graph.p))
-        for families, values in zip(self.graph.family_stacks, self.columns(rng, size), strict=True):
-            root[:, families, families[:, :1]] = np.moveaxis(values, -1, 0)
-        return from_root(self.graph, root)
+        return from_columns(
+            self.graph, [np.moveaxis(own, -1, 0) for own in self.columns(rng, size)]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """Maximum likelihood for a precision matrix with a graph's zeros."""
 
+from math import prod
+
 import numpy as np
 
 from bayescov.numerics import Array, Indices, linalg
@@ -7,6 +9,7 @@ from bayescov.numerics.graph import Graph, blocks_of
 from bayescov.numerics.matrices import Matrices, SingularError
 
 NEWTON_STEPS = 200
+SPARSE_COST = 300  # of one product placed by index, in those of a dense multiplication
 
 
 def column_roots(matrix: Array, families: Indices) -> Array:
@@ -21,16 +24,32 @@ def fit_graph(graph: Graph, covariance: Array, start: Array | None = None) -> Ma
     """The estimates whose covariances equal (..., p, p) ``covariance`` on the graph."""
     if not graph.decomposable:
         return Matrices(precision=_newton(graph, covariance, start))
-    root = np.zeros(covariance.shape)
-    for families in graph.family_stacks:
-        root[..., families, families[:, :1]] = column_roots(covariance, families)[..., 0]
-    return from_root(graph, root)
+    columns = [column_roots(covariance, families)[..., 0] for families in graph.family_stacks]
+    return from_columns(graph, columns)
 
 
-def from_root(graph: Graph, root: Array) -> Matrices:
-    """From roots of the precision that are triangular in the graph's order."""
-    in_order = (graph.order == np.arange(graph.p)).all()
-    return Matrices(factor=root) if in_order else Matrices(precision=root @ root.mT)
+def from_columns(graph: Graph, columns: list[Array]) -> Matrices:
+    """From the non-zeros of a root of the precision that is triangular in the graph's order.
+
+    They are (..., families, members) for each size of family.
+    """
+    p, stacks = graph.p, graph.family_stacks
+    root = np.zeros((*columns[0].shape[:-2], p, p))
+    for families, values in zip(stacks, columns, strict=True):
+        root[..., families, families[:, :1]] = values
+    known = {"factor": root} if (graph.order == np.arange(p)).all() else {}
+    if SPARSE_COST * sum(families.size * families.shape[1] for families in stacks) < p**3:
+        return Matrices(None, precision=_sparse_square(graph, columns), **known)
+    return Matrices(None, **(known or {"precision": root @ root.mT}))
+
+
+def _sparse_square(graph: Graph, columns: list[Array]) -> Array:
+    """The sum of the columns' outer products."""
+    p, batch = graph.p, columns[0].shape[:-2]
+    products = np.hstack([linalg.outer(values).reshape(prod(batch), -1) for values in columns])
+    places = [(sets[:, :, None] * p + sets[:, None]).ravel() for sets in graph.family_stacks]
+    targets = np.concatenate(places) + p * p * np.arange(len(products))[:, None]
+    return np.bincount(targets.ravel(), products.ravel()).reshape(*batch, p, p)
 
 
 def estimate_on_graph(graph: Graph, covariance: Array) -> Matrices:

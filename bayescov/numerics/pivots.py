@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # loads scipy.optimize only if it is used
 from scipy import special
-from scipy.optimize import brentq
 
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices, Side
@@ -100,7 +100,7 @@ def separated_eigenvalue(estimate: Estimate, i: int, cluster: slice) -> tuple[fl
     low, high = 1e-9 * room, (1 - 1e-9) * room
     if not secular(low) > 0 > secular(high):
         return np.nan, np.nan, np.nan
-    push = others(brentq(secular, low, high, xtol=1e-15))
+    push = others(scipy.optimize.brentq(secular, low, high, xtol=1e-15))
     outside = np.delete(spectrum, cluster)
     pulls = outside / (spectrum[i] - outside)
     excess = 2 * (pulls @ pulls - pulls.sum() ** 2 / m) / (m + pulls.sum()) ** 2

@@ -11,6 +11,10 @@ from bayescov.data.record import Record
 from bayescov.data.trace import labelled, write_trace
 from bayescov.models.problem import refuse_degenerate
 from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.threads import blocks, thread_map
+
+SYMMETRY_TOLERANCE = 1e-5  # on the correlation scale; single precision passes
 
 
 def from_draws(
@@ -36,14 +40,7 @@ def from_draws(
     refuse_degenerate(sample)
     layout, what = sample.layout, "precision" if covariance is None else "covariance"
     matrices = _read_draws(precision if covariance is None else covariance, layout.columns, 2, what)
-    try:
-        np.linalg.cholesky(matrices)
-        valid = bool(abs((scaled := linalg.to_correlation(matrices)) - scaled.mT).max() < 1e-5)
-    except np.linalg.LinAlgError:
-        valid = False
-    if not valid:
-        raise ValueError(f"Every draw of {what} must be symmetric and positive definite.")
-    matrices = linalg.symmetrize(matrices) if covariance is None else linalg.invert(matrices)
+    matrices = _as_precision(matrices, what)
     variables = {"precision": (("chain", "draw", *layout.precision_dims), matrices)}
     if np.ndim(mean) > 1:
         means = _read_draws(mean, layout.columns, 1, "mean")
@@ -56,6 +53,28 @@ def from_draws(
     trace = write_trace(sample, record, posterior=labelled(variables, layout.coords))
     trace.attrs["sampler"] = "external"
     return trace
+
+
+def _as_precision(draws: Array, of: str) -> Array:
+    """Check draws of Σ or Ω, and overwrite them with exactly symmetric precision matrices."""
+    stack, p = draws.reshape(-1, *draws.shape[-2:]), draws.shape[-1]
+
+    def convert(part: slice) -> bool:
+        block = stack[part]
+        try:
+            factor = linalg.cholesky(block)
+        except np.linalg.LinAlgError:
+            return False
+        limit = linalg.outer(np.sqrt(SYMMETRY_TOLERANCE * linalg.diagonal(block)))
+        symmetric = bool((block - block.mT < limit).all())
+        # The factor of one matrix gives the other, whichever of the two it is.
+        other = Matrices(factor=factor)
+        block[:] = linalg.symmetrize(block) if of == "precision" else other.covariance
+        return symmetric
+
+    if not all([*thread_map(convert, blocks(len(stack), p * p))]):
+        raise ValueError(f"Every draw of {of} must be symmetric and positive definite.")
+    return stack.reshape(draws.shape)
 
 
 def _read_draws(draws: ArrayLike, columns: Labels, axes: int, what: str) -> Array:

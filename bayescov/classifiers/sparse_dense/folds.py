@@ -28,8 +28,11 @@ def make_splits(
         splits = _deal(FOLDS if cv is None else int(cv), codes, random_state)
     else:
         splits = list(check_cv(cv, codes, classifier=True).split(codes[:, None], codes, groups))
-    alone = np.flatnonzero(np.bincount(codes)[codes] == 1)
-    splits = [(np.union1d(train, alone), np.asarray(test)) for train, test in splits]
+    alone = np.bincount(codes)[codes] == 1
+    splits = [
+        (np.flatnonzero(alone | np.isin(np.arange(len(codes)), train)), np.asarray(test))
+        for train, test in splits
+    ]
     held_out = np.concatenate([test for _, test in splits])
     for part in [held_out, *(train for train, _ in splits)]:
         if absent := classes.where(np.bincount(codes[part], minlength=len(classes)) == 0):
@@ -50,4 +53,4 @@ def _deal(folds: int, codes: Indices, random_state: ArrayLike) -> list[Split]:
     first_seen = np.unique(codes, return_index=True)[1]
     order = order[np.argsort(first_seen[codes[order]], kind="stable")]
     hands = [order[start::folds] for start in range(min(folds, len(codes)))]
-    return [(np.setdiff1d(order, hand), hand) for hand in hands]
+    return [(np.setdiff1d(order, hand, assume_unique=True), hand) for hand in hands]

@@ -73,7 +73,12 @@ class HeldOut:
     @cached_property
     def distinct(self) -> int:
         """The number of rows, counting once those that several splits hold out."""
-        return len(np.unique(self.rows))
+        return int(np.count_nonzero(np.bincount(self.rows)))
+
+    @cached_property
+    def members(self) -> Array:
+        """The (classes, rows) indicators."""
+        return np.equal.outer(np.arange(self.codes.max() + 1), self.codes).astype(np.float64)
 
     @property
     def noise(self) -> Array:
@@ -84,6 +89,5 @@ class HeldOut:
 
     def centre(self, projections: Array) -> tuple[Array, Array]:
         """The class means of (..., rows, k) projections, and the residuals from them."""
-        members = self.codes == np.arange(self.codes.max() + 1)[:, None]
-        means = members @ projections / members.sum(axis=1, keepdims=True)
-        return means, projections - means[..., self.codes, :]
+        means = self.members @ projections / self.members.sum(axis=1, keepdims=True)
+        return means, projections - self.members.T @ means

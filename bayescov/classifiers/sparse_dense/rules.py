@@ -77,6 +77,7 @@ def best_rule(projections: Array, held: HeldOut, priors: Array) -> Rule:
 
 def brier(log_densities: Array, codes: Indices, priors: Array) -> Array:
     """The squared error of each row's probabilities, summed over the classes."""
-    errors = softmax(log_densities + np.log(priors), axis=-1)
-    errors -= codes[:, None] == np.arange(len(priors))
-    return np.vecdot(errors, errors)
+    # With the classes first, NumPy reduces over them several times faster.
+    errors = softmax(np.add(log_densities.mT, np.log(priors)[:, None], order="C"), axis=-2)
+    errors -= np.arange(len(priors))[:, None] == codes
+    return (errors**2).sum(axis=-2)

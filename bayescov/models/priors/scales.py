@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # loads scipy.optimize only if it is used
 
 from bayescov.data.labels import Labels
 from bayescov.data.scatter import Scatter
@@ -54,4 +54,5 @@ def _maximise_evidence(terms: Sequence[tuple[Array, Array]], dof: Array, b: floa
 
     top = max(1.0, *(spectra.max() for spectra, _ in terms))
     low, high = np.log(LEAST_STRENGTH * top), np.log(top * (1 + b) / LEAST_STRENGTH)
-    return float(np.exp(low if slope(low) <= 0 else brentq(slope, low, high, xtol=1e-13)))
+    best = low if slope(low) <= 0 else scipy.optimize.brentq(slope, low, high, xtol=1e-13)
+    return float(np.exp(best))
