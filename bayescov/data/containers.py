@@ -1,0 +1,62 @@
+"""From each library's tables and series to NumPy's arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+from bayescov.data.faults import column_fault
+from bayescov.data.labels import Labels, listing
+from bayescov.numerics import Array, ArrayLike
+
+
+def as_frame_or_array(data: ArrayLike) -> Any:
+    if sparse.issparse(data):
+        raise TypeError("Sparse data are not supported. Convert them with .toarray().")
+    if isinstance(data, xr.DataArray):
+        data = data.to_pandas()
+    if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
+        return pd.DataFrame(data)
+    native = nw.from_native(data, series_only=True, pass_through=True)
+    if isinstance(native, nw.Series):
+        return native.to_frame().to_native()
+    if nw.dependencies.is_into_dataframe(data):
+        return data
+    if np.ma.isMaskedArray(data):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(data)
+    except ValueError:
+        raise ValueError("The table's rows have different lengths.") from None
+    if array.dtype.kind in "US":
+        array = np.asarray(data, dtype=object)  # one word must not turn every number into text
+    if array.ndim not in (1, 2):
+        raise TypeError(
+            "Expected a data frame or an array of rows by columns, "
+            f"but got a {type(data).__name__} with {array.ndim} dimensions."
+        )
+    return array[:, None] if array.ndim == 1 else array
+
+
+def frame_values(data: Any, columns: Labels) -> Array:
+    if isinstance(data, pd.DataFrame) and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(data.dtypes)
+    ):
+        return data.to_numpy(dtype=np.float64)
+    frame = nw.from_native(data, eager_only=True)
+    values = np.empty(frame.shape, order="F")
+    faults: dict[str, list[int | str]] = {}
+    for position, (name, series) in enumerate(zip(columns, frame.iter_columns(), strict=True)):
+        if fault := column_fault(name, series):
+            faults.setdefault(fault, []).append(name)
+        elif series.dtype.is_numeric() or series.dtype == nw.Boolean:
+            values[:, position] = series.cast(nw.Float64).to_numpy()
+        else:
+            values[:, position] = [np.nan if pd.isna(cell) else cell for cell in series.to_list()]
+    if faults:
+        raise TypeError(" ".join(f"Column {listing(of)} {fault}" for fault, of in faults.items()))
+    return values
