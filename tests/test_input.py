@@ -148,3 +148,10 @@ def test_bad_moments_are_refused():
         bc.Moments.from_covariance(np.eye(2), 5) + bc.Moments.from_covariance(np.eye(2), 5)
     with pytest.raises(ValueError, match="no column 'z'"):
         bc.Moments.from_data(COUNTS) + bc.Moments.from_data(COUNTS.rename(columns={"c": "z"}))
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_named_weights_keep_their_fractions(kind):
+    data = table()
+    found = bc.summary(fit(data), F.quadratic_form(kind({"c": 0.25, "a": 1.5})))
+    np.testing.assert_allclose(found["bvm_center"], (0.25 * data.c + 1.5 * data.a).var(ddof=0))

@@ -110,7 +110,7 @@ class Labels:
         if isinstance(values, xr.DataArray):
             values = values.to_pandas()
         if isinstance(values, Mapping | pd.Series):
-            vector = np.full(len(self), np.nan if fill is None else fill)
+            vector = np.full(len(self), np.nan if fill is None else fill, dtype=np.float64)
             keys = self.positions(values.keys(), what, complete=fill is None)
             vector[keys] = finite([value for _, value in values.items()], what)
             return vector
