@@ -11,6 +11,7 @@ from support import fit, table
 
 import bayescov as bc
 from bayescov import functionals as F
+from bayescov.data.intake import class_samples, read_means
 
 COUNTS = pd.DataFrame({"a": [1, 4, 2, 8, 5, 7], "b": [0, 1, 1, 0, 1, 1], "c": [3, 3, 9, 1, 2, 6]})
 WITH_EMPTY_ROWS = COUNTS.reindex([0, -1, 1, 2, 3, 4, 5, -2])
@@ -155,3 +156,19 @@ def test_named_weights_keep_their_fractions(kind):
     data = table()
     found = bc.summary(fit(data), F.quadratic_form(kind({"c": 0.25, "a": 1.5})))
     np.testing.assert_allclose(found["bvm_center"], (0.25 * data.c + 1.5 * data.a).var(ddof=0))
+
+
+def test_classes_read_as_floats_are_found_by_value_not_position():
+    X, y = table(60), np.repeat([1.0, 2.0, 3.0], 20)
+    trace = bc.sample(bc.qda_model(X, y), random_seed=1)
+    found = bc.summary(trace, F.difference(F.covariance("a", "a"), 1, 2))
+    np.testing.assert_allclose(found["bvm_center"], X.a[:20].var(ddof=0) - X.a[20:40].var(ddof=0))
+    fitted = bc.BayesianLDA(priors={3: 0.5, 1: 0.2, 2: 0.3}).fit(X, y)
+    np.testing.assert_allclose(fitted.priors_, [0.2, 0.3, 0.5])
+    with pytest.raises(ValueError, match="no class 0"):
+        bc.summary(trace, F.difference(F.log_det(), 0, 1))
+
+
+def test_class_means_in_reverse_order_are_aligned():
+    layout = class_samples(COUNTS, [0, 1, 2] * 2, pooled=True).layout
+    np.testing.assert_array_equal(read_means(COUNTS[:3][::-1], layout, "mean"), COUNTS[:3])

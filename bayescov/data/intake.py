@@ -49,9 +49,10 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     rows = read_rows(values, layout.columns, what)
     if len(rows) not in (1, shape[0]):
         raise ValueError(f"{what} needs one row, or one for each class, but has {len(rows)}.")
-    named = isinstance(values, pd.DataFrame) and not isinstance(values.index, pd.RangeIndex)
-    if layout.classes and len(rows) > 1 and named:
-        rows = rows[np.argsort(layout.classes.positions(values.index, what))]
+    if layout.classes and len(rows) > 1 and isinstance(values, pd.DataFrame):
+        index = values.index  # a range is only the rows' numbers, unless it lists the classes
+        if not isinstance(index, pd.RangeIndex) or set(index) == set(layout.classes):
+            rows = rows[np.argsort(layout.classes.positions(index, what))]
     return np.broadcast_to(rows, shape).copy()
 
 

@@ -63,15 +63,24 @@ class Labels:
         return {str(name): position for position, name in enumerate(self.names)}
 
     @cached_property
+    def _numbered(self) -> dict[float, int]:
+        """Names that are whole numbers. One empty cell makes pandas read 1 as 1.0."""
+        return {
+            int(name.removesuffix(".0")): position
+            for name, position in self._positions.items()
+            if name.removeprefix("-").removesuffix(".0").isdecimal()
+        }
+
+    @cached_property
     def _has_numbered_names(self) -> bool:
-        return self.names != tuple(range(len(self))) and any(
-            name.removeprefix("-").isdecimal() for name in self._positions
-        )
+        return self.names != tuple(range(len(self))) and bool(self._numbered)
 
     def index(self, key: Any) -> int:
         """The position of a name. An integer is a position, unless integers are used as names."""
         if _text(key) in self._positions:
             return self._positions[_text(key)]
+        if (_is_integer(key) or isinstance(key, float)) and key in self._numbered:
+            return self._numbered[key]
         if _is_integer(key) and not self._has_numbered_names:
             if -len(self) <= key < len(self):
                 return int(key) % len(self)
