@@ -172,3 +172,44 @@ def test_classes_read_as_floats_are_found_by_value_not_position():
 def test_class_means_in_reverse_order_are_aligned():
     layout = class_samples(COUNTS, [0, 1, 2] * 2, pooled=True).layout
     np.testing.assert_array_equal(read_means(COUNTS[:3][::-1], layout, "mean"), COUNTS[:3])
+
+
+@pytest.mark.parametrize("names", [("z", "B", "b"), (7, -1, 3), (2.0, 0.0, 1.0)])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        list,
+        np.array,
+        lambda y: np.array(y)[:, None],
+        pd.Series,
+        lambda y: pd.Series(y).convert_dtypes(),
+        lambda y: pd.Series(y, dtype=pd.CategoricalDtype(list(dict.fromkeys(y)))),
+        pl.Series,
+        lambda y: pl.Series([*y[:-1], None]),
+        lambda y: pa.chunked_array([y]),
+    ],
+)
+def test_every_kind_of_labels_gives_sorted_classes(names, kind):
+    first, second, only_on_empty_rows = names
+    y = [first, only_on_empty_rows, second, second, first, first, first, only_on_empty_rows]
+    found = bc.Moments.from_data(WITH_EMPTY_ROWS.to_numpy(), kind(y))
+    assert list(found) == [second, first]
+    np.testing.assert_allclose(found[second].mean, COUNTS[1:3].mean())
+    np.testing.assert_allclose(found[first].mean, COUNTS.drop([1, 2]).mean())
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series, pd.Categorical, pl.Series])
+@pytest.mark.parametrize("y", [["u", "v", None] * 2, [1, 2, None] * 2, [True, False, None] * 2])
+def test_missing_labels_are_refused_by_position(kind, y):
+    with pytest.raises(ValueError, match="no label at position 2, 5"):
+        bc.lda_model(COUNTS, kind(y))
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["z", "unused", "b"])])
+def test_long_polars_labels_keep_to_their_rows(dtype):
+    X, y = table(6000), pl.Series(["z", "b", "z"] * 2000, dtype=dtype)
+    found = bc.Moments.from_data(X, y)
+    assert list(found) == ["b", "z"]
+    np.testing.assert_allclose(found["b"].mean, X[1::3].mean())
+    with pytest.raises(ValueError, match="no label at position 4"):
+        bc.Moments.from_data(X, y.scatter(4, None))

@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
+from bayescov.data.classes import read_classes
 from bayescov.data.labels import Labels, column_names, listing
-from bayescov.data.table import Table, read_classes, read_rows, read_table
+from bayescov.data.table import Table, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike, Indices
 
 
@@ -61,7 +62,7 @@ class TableClassifier(ScoreClassifier):
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
         table = _read_table(_as_table(X))
-        if np.asarray(y).shape[1:] == (1,):
+        if (y.shape if hasattr(y, "shape") else np.asarray(y).shape)[1:] == (1,):
             y = column_or_1d(y, warn=True)
         classes, codes = read_classes(y, table)
         _refuse_unusable(classes, len(codes))

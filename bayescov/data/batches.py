@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 
+from bayescov.data.classes import read_classes
 from bayescov.data.labels import Labels, column_names
-from bayescov.data.table import read_classes, read_table
+from bayescov.data.table import read_table
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.threads import serial_blas
 
@@ -41,7 +42,7 @@ def _tally_batch(batch: ArrayLike, y: ArrayLike) -> Tally:
         if names is None:
             raise TypeError("y can name a column only if the table is a data frame.")
         name, frame = names[Labels.of(names).index(y)], nw.from_native(batch, eager_only=True)
-        batch, y = frame.drop([name]).to_native(), frame.get_column(name).to_numpy()
+        batch, y = frame.drop([name]).to_native(), frame.get_column(name).to_native()
     table = read_table(batch, allow_no_rows=True)
     if not len(table.values):
         return {}

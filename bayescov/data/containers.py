@@ -1,4 +1,4 @@
-"""From each library's tables and series to NumPy's arrays."""
+"""From each library's tables to NumPy's arrays."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,8 @@ from bayescov.numerics import Array, ArrayLike
 
 
 def as_frame_or_array(data: ArrayLike) -> Any:
+    if isinstance(data, pd.DataFrame) or (type(data) is np.ndarray and data.ndim == 2):
+        return data
     if sparse.issparse(data):
         raise TypeError("Sparse data are not supported. Convert them with .toarray().")
     if isinstance(data, xr.DataArray):
@@ -43,10 +45,21 @@ def as_frame_or_array(data: ArrayLike) -> Any:
 
 
 def frame_values(data: Any, columns: Labels) -> Array:
-    if isinstance(data, pd.DataFrame) and all(
-        isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(data.dtypes)
-    ):
-        return data.to_numpy(dtype=np.float64)
+    """As float64. A frame of numbers is converted by its own library, often with no copy."""
+    if isinstance(data, pd.DataFrame):
+        dtypes = set(data.dtypes.tolist())
+        if all(dtype.kind in "biuf" for dtype in dtypes):
+            if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+                return data.to_numpy(dtype=np.float64)  # na_value would cost a pass
+            return data.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif nw.dependencies.is_polars_dataframe(data):
+        polars, dtypes = nw.dependencies.get_polars(), set(data.dtypes)
+        if all(dtype.is_numeric() or dtype == polars.Boolean for dtype in dtypes):
+            return (data if dtypes == {polars.Float64()} else data.cast(polars.Float64)).to_numpy()
+    return _column_by_column(data, columns)
+
+
+def _column_by_column(data: Any, columns: Labels) -> Array:
     frame = nw.from_native(data, eager_only=True)
     values = np.empty(frame.shape, order="F")
     faults: dict[str, list[int | str]] = {}

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from bayescov.data.classes import read_classes
 from bayescov.data.completion import summarise
+from bayescov.data.faults import describe_gaps
 from bayescov.data.labels import Labels, finite
 from bayescov.data.moments import Moments
 from bayescov.data.sample import Layout, Sample
-from bayescov.data.table import Table, describe_gaps, read_classes, read_rows, read_table
+from bayescov.data.table import Table, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.threads import copy
 

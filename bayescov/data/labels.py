@@ -42,10 +42,13 @@ class Labels:
 
     @classmethod
     def of(cls, names: Iterable[Any], kind: str = "column") -> Self:
-        names = list(names)
-        integers = all(map(_is_integer, names))
-        stored = tuple(map(int, names)) if integers else tuple(map(_text, names))
-        if repeats := [name for name, count in Counter(stored).items() if count > 1]:
+        if isinstance(names, range):
+            return cls(tuple(names), kind)
+        stored = tuple(names)
+        if set(map(type, stored)) not in ({int}, {str}):
+            stored = tuple(map(int if all(map(_is_integer, stored)) else _text, stored))
+        if len(set(stored)) < len(stored):
+            repeats = [name for name, count in Counter(stored).items() if count > 1]
             raise ValueError(f"The {kind} name {listing(repeats)} repeats. Give each its own name.")
         return cls(stored, kind)
 
@@ -153,7 +156,9 @@ class Labels:
 
 def column_names(data: object) -> list[Hashable] | None:
     """A data frame's own column names, repeats included; None for anything else."""
-    if not nw.dependencies.is_into_dataframe(data):
+    if isinstance(data, pd.DataFrame):
+        return data.columns.tolist()
+    if isinstance(data, np.ndarray) or not nw.dependencies.is_into_dataframe(data):
         return None
     return list(data.column_names if nw.dependencies.is_pyarrow_table(data) else data.columns)
 

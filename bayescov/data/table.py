@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from bayescov.data.containers import as_frame_or_array, frame_values
-from bayescov.data.faults import describe_gaps, refuse_gaps, refuse_joined, refuse_saved_index
+from bayescov.data.faults import refuse_gaps, refuse_joined, refuse_saved_index
 from bayescov.data.labels import Labels, column_names, listing
-from bayescov.numerics import Array, ArrayLike, Indices, Mask
-
-__all__ = ["Table", "describe_gaps", "read_classes", "read_rows", "read_table"]
+from bayescov.numerics import Array, ArrayLike, Mask
 
 
 @dataclass(frozen=True)
@@ -45,8 +41,7 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
         values = frame_values(pd.DataFrame(data), columns)
 
     kept = np.ones(len(values), dtype=bool)
-    with np.errstate(invalid="ignore", over="ignore"):
-        clean = np.isfinite(values.sum())
+    clean = np.isfinite(np.einsum("ij->j", values)).all()
     if not clean:
         kept = ~np.isnan(values).all(axis=1)
         values = values[kept]
@@ -60,29 +55,15 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
 
 def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
     """New rows for known columns: one row or many, aligned by name where they have names."""
-    if isinstance(data, Mapping | pd.Series) or np.ndim(data) == 1:
+    # np.ndim would convert a whole Polars or PyArrow table.
+    if isinstance(data, Mapping) or len(getattr(data, "shape", None) or np.shape(data)) == 1:
         return columns.vector(data, what)[None]
     table = read_table(data)
     if not table.kept.all():
         empty = np.flatnonzero(~table.kept).tolist()
         raise ValueError(f"{what} has empty rows, at position {listing(empty)}. Drop them.")
-    if table.named:
+    if table.named and table.columns != columns:
         return table.values[:, np.argsort(columns.positions(table.columns, what))]
     if len(table.columns) != len(columns):
         raise ValueError(f"{what} needs {len(columns)} columns, but has {len(table.columns)}.")
     return table.values
-
-
-def read_classes(y: ArrayLike, table: Table) -> tuple[NDArray[Any], Indices]:
-    """The sorted classes, and the position among them of each of the table's rows."""
-    labels = np.asarray(y, dtype=object)
-    if labels.shape not in {(len(table.kept),), (len(table.kept), 1)}:
-        raise ValueError(
-            f"y needs one label for each of {len(table.kept)} rows, but has shape {labels.shape}."
-        )
-    labels = labels.ravel()[table.kept]
-    if (missing := pd.isna(labels)).any():
-        rows = np.flatnonzero(table.kept)[missing].tolist()
-        raise ValueError(f"y has no label at position {listing(rows)}. Label or drop those rows.")
-    codes, classes = pd.factorize(labels, sort=True)
-    return pd.Series(classes).infer_objects().to_numpy(), codes
