@@ -67,6 +67,15 @@ def read(text, **options):
         (read("a;b\n1,5;2,5\n2,5;3,1"), "sep=';'"),
         (read("Report,\na,b\n1,2\n2,3\n5,1"), "skiprows"),
         (read("a,b\n1,2\n?,3\n5,1"), r"'a' has text such as '\?'"),
+        (read("a,b\n?,2\n?,3\n5,1\n?,4\n?,4"), r"'a' has text such as '\?'"),
+        (read("a,b\n1,2\n.,3\n5,1"), r"'a' has text such as '\.'"),
+        (read("a,b\n1.5%,2%\n-3%,4%"), "'a', 'b' holds numbers with % signs"),
+        (read("a,b\n$1.50,2\n($3),4"), "'a' holds numbers with currency"),
+        (read("a;b\nx;2\ny;3", index_col=0), "sep=';'"),
+        (read("a,b\n1,2,\n2,3,\n5,1,"), "index_col=False"),
+        (pl.read_csv(b"a;b\n1;2\n2;3"), "separator=';'"),
+        (pl.read_csv(b"a,b\n1,2\nNA,3\n5,1"), "'NA'.*null_values="),
+        (pl.read_csv(b"a;b\n1,5;2\n2,5;3", separator=";"), "decimal_comma=True"),
         (read(COUNTS.to_csv()), "index_col=0"),
         (COUNTS.set_axis(list("aba"), axis=1), "'a' repeats"),
         (pa.table([[1, 2], [3, 5]], names=["a", "a"]), "'a' repeats"),
@@ -213,3 +222,70 @@ def test_long_polars_labels_keep_to_their_rows(dtype):
     np.testing.assert_allclose(found["b"].mean, X[1::3].mean())
     with pytest.raises(ValueError, match="no label at position 4"):
         bc.Moments.from_data(X, y.scatter(4, None))
+
+
+LABELS = pd.Series(np.arange(40) % 2, name="kind")
+WITH_LABELS = [
+    bc.lda_model,
+    bc.qda_model,
+    bc.Moments.from_data,
+    lambda X, y: bc.BayesianLDA().fit(X, y),
+]
+LEARNERS = [lambda X, y: bc.covariance_model(X), *WITH_LABELS]
+
+
+@pytest.mark.parametrize("learn", WITH_LABELS)
+def test_labels_whose_index_is_in_another_order_are_refused(learn):
+    with pytest.raises(ValueError, match=r"another order.*y.loc\[X.index\]"):
+        learn(table(40).sort_values("a"), LABELS)
+
+
+def test_labels_with_an_unrelated_index_pair_by_position():
+    X = table(40)
+    found = bc.Moments.from_data(X, LABELS.set_axis(range(79, 0, -2)))
+    np.testing.assert_allclose(found[1].mean, X[1::2].mean())
+
+
+@pytest.mark.parametrize("learn", WITH_LABELS)
+def test_labels_left_among_the_columns_are_named(learn):
+    with pytest.warns(UserWarning, match="'kind' equals y"):
+        learn(table(40).assign(kind=LABELS), LABELS.to_numpy())
+
+
+def with_totals(data):
+    return pd.concat([data, data.sum().to_frame().T], ignore_index=True)
+
+
+@pytest.mark.parametrize("learn", LEARNERS)
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (with_totals(table(39, mean=5)).round(2), "last row is the sum"),
+        (with_totals(table(39))[::-1], "first row is the sum"),
+        (table(40).assign(b=lambda t: t.b.mask(t.index == 7, -99.99)), "'b' holds -99.99"),
+        (table(40).assign(item=[1, 2, 5, 99, 3] * 8), "'item' holds 99"),
+        (table(40).reset_index(), "'index' counts the rows"),
+        (pl.from_pandas(table(40)).with_row_index("id", 1), "'id' counts the rows"),
+    ],
+)
+def test_numbers_that_are_no_measurements_are_named_at_the_users_line(learn, data, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        learn(data, LABELS.to_numpy())
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_honest_numbers_draw_no_warning():
+    data = table(40).assign(mark=np.linspace(21, 99, 40), change=np.linspace(-9, 9, 40))
+    for honest in (data, data - data.mean(), data.cumsum()):
+        assert bc.Moments.from_data(honest).n == 40
+
+
+def test_faults_in_new_rows_are_named():
+    X = table(40)
+    fitted = bc.BayesianLDA().fit(X, LABELS)
+    with pytest.raises(ValueError, match="1 in 'b'. Fill them, or drop their rows"):
+        fitted.predict(X[:1].assign(b=np.nan)[list("bca")])
+    with pytest.raises(ValueError, match="index_col=0"):
+        fitted.predict(read(X.to_csv()))
+    with pytest.warns(UserWarning, match="'c' holds -999"):
+        fitted.predict(X.assign(c=X.c.mask(X.index == 3, -999)))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_array, column_or_1d
@@ -63,7 +64,8 @@ class TableClassifier(ScoreClassifier):
             raise ValueError("fit requires y to be passed, but the target y is None.")
         table = _read_table(_as_table(X))
         if (y.shape if hasattr(y, "shape") else np.asarray(y).shape)[1:] == (1,):
-            y = column_or_1d(y, warn=True)
+            flat = column_or_1d(y, warn=True)
+            y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else flat  # keep the index to check it
         classes, codes = read_classes(y, table)
         _refuse_unusable(classes, len(codes))
         self.classes_, self._class_labels = classes, Labels.of(classes.tolist(), "class")
@@ -114,7 +116,10 @@ def _as_table(X: ArrayLike) -> ArrayLike:
 def _read_table(X: ArrayLike) -> Table:
     try:
         return read_table(X)
-    except TypeError as error:  # scikit-learn's checks look for these words
+    except TypeError as error:
+        if not isinstance(X, np.ndarray):
+            raise
+        # scikit-learn's checks look for these words.
         advice = "The argument must be free of strings, and of all else that is not a number."
         raise TypeError(f"{error} {advice}") from None
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayescov.data.doubts import doubt_labels_among_columns
 from bayescov.data.labels import listing
 from bayescov.data.table import Table
 from bayescov.numerics import ArrayLike, Indices
@@ -16,12 +17,16 @@ MANY_LABELS = 5000  # for fewer, starting a Polars query costs more than it save
 
 def read_classes(y: ArrayLike, table: Table) -> tuple[NDArray[Any], Indices]:
     """The sorted classes, and the position among them of each of the table's rows."""
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
     if not (isinstance(y, pd.Series | np.ndarray) or nw.dependencies.is_polars_series(y)):
         y = np.asarray(y, dtype=object)  # so that numbers among words stay numbers
     if y.shape not in {(len(table.kept),), (len(table.kept), 1)}:
         raise ValueError(
             f"y needs one label for each of {len(table.kept)} rows, but has shape {y.shape}."
         )
+    if isinstance(y, pd.Series) and table.index is not None:
+        _refuse_reordered(y.index, table.index)
     codes, distinct = _encode(y)
     if (missing := (codes < 0) & table.kept).any():
         rows = np.flatnonzero(missing).tolist()
@@ -30,7 +35,21 @@ def read_classes(y: ArrayLike, table: Table) -> tuple[NDArray[Any], Indices]:
         codes, used = pd.factorize(codes[table.kept])
         distinct = distinct[used]
     ranks, classes = pd.factorize(np.asarray(distinct, dtype=object), sort=True)
-    return pd.Series(classes).infer_objects().to_numpy(), ranks[codes]
+    classes, codes = pd.Series(classes).infer_objects().to_numpy(), ranks[codes]
+    if table.named and classes.dtype.kind in "biuf":
+        doubt_labels_among_columns(table.values, table.columns, classes, codes)
+    return classes, codes
+
+
+def _refuse_reordered(labels: pd.Index, rows: pd.Index) -> None:
+    """Either pairing may be meant: one side was shuffled alone, or its index was reset."""
+    if labels.equals(rows) or labels.nlevels != rows.nlevels:
+        return
+    if labels.isin(rows).all() and rows.isin(labels).all():
+        raise ValueError(
+            "y has the table's index in another order. Pass y.loc[X.index] to pair labels and "
+            "rows by index, or y.to_numpy() to pair them by position."
+        )
 
 
 def _encode(y: Any) -> tuple[Indices, Any]:

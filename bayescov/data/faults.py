@@ -3,13 +3,45 @@
 import re
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 
 from bayescov.data.labels import Labels, listing
 from bayescov.numerics import Array
+
+SEPARATORS = ";\t|"
+PLAIN = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+DRESSED = re.compile(r"[-+−($€£¥\s]*[.,]?\d[\d.,]*[-)%$€£¥\s]*")
+
+
+class Options(NamedTuple):
+    """How a library spells each mend."""
+
+    sep: str
+    skip: str
+    empty: str
+    decimal: str
+    commas: str
+    cast: str
+
+
+PANDAS = Options(
+    "sep", "skiprows", "na_values", "decimal=','", "decimal=',' or thousands=','", "astype(float)"
+)
+POLARS = Options(
+    "separator",
+    "skip_rows",
+    "null_values",
+    "decimal_comma=True",
+    "decimal_comma=True, or remove commas that mark thousands",
+    "str.strip_chars().cast(float)",
+)
+
+
+def _options(data: object) -> Options:
+    return POLARS if type(data).__module__.startswith("polars") else PANDAS
 
 
 def column_fault(name: int | str, series: nw.Series[Any]) -> str | None:
@@ -26,34 +58,42 @@ def column_fault(name: int | str, series: nw.Series[Any]) -> str | None:
         return None
     if not all(isinstance(cell, str) for cell in others):
         return f"holds {type(others[0]).__name__} values, not real numbers. Drop or convert it."
-    for separator in ";\t|":
-        if separator in str(name) or all(separator in cell for cell in others):
-            return f"holds several columns in one. Read the file with sep={separator!r}."
-    words = [
-        cell for cell in others if not re.fullmatch(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*", cell)
-    ]
-    if len(words) > len(cells) / 2:
+    return _text_fault(str(name), cells, others, _options(series.to_native()))
+
+
+def _text_fault(name: str, cells: list[Any], texts: list[str], say: Options) -> str:
+    for separator in SEPARATORS:
+        if separator in name or all(separator in cell for cell in texts):
+            return f"holds several columns in one. Read the file with {say.sep}={separator!r}."
+    words = [cell for cell in texts if not PLAIN.fullmatch(cell)]
+    if not words and any("," in cell for cell in texts):
+        return f"holds numbers as text with commas. Read the file with {say.commas}."
+    if not words:
+        return f"holds numbers as text. Convert it with {say.cast}."
+    if signs := [cell for cell in words if DRESSED.fullmatch(cell)]:
+        mark = "% signs" if "%" in signs[0] else "currency or accounting signs"
+        return f"holds numbers with {mark}. Rewrite them as plain numbers."
+    if len(words) == len(cells):
         return "holds text. Drop it, or make it the index."
-    if words and words[0] == cells[0] and len(words) <= 3:
+    if len(words) <= 3 and words == cells[: len(words)]:
         return (
-            "has text above its numbers. Skip title or unit rows with skiprows=, "
-            "or name a mark for empty cells with na_values=."
+            f"has text above its numbers. Skip title or unit rows with {say.skip}=, "
+            f"or name a mark for empty cells with {say.empty}=."
         )
-    if words:
-        return f"has text such as {words[0]!r} among its numbers. Mend it, or use na_values=."
-    if any("," in cell for cell in others):
-        return "holds numbers as text with commas. Read the file with decimal=',' or thousands=','."
-    return "holds numbers as text. Convert it with astype(float)."
+    return f"has text such as {words[0]!r} among its numbers. Mend it, or use {say.empty}=."
 
 
 def refuse_gaps(values: Array, columns: Labels, allow_gaps: bool) -> None:
     if not len(values):
         raise ValueError("The table is empty: no row has a value.")
-    if infinite := columns.where(np.isinf(values).any(axis=0)):
-        raise ValueError(f"Column {listing(infinite)} has infinite values. Mend or drop them.")
+    _refuse_infinite(values, columns)
     empty = np.isnan(values).sum(axis=0)
     if blank := columns.where(empty == len(values)):
-        raise ValueError(f"Column {listing(blank)} has no values. Drop it.")
+        # If only the data rows end in a separator, pandas moves every column under the wrong name.
+        shifted = " If the file's rows end in a separator, read it with index_col=False."
+        last = blank == [columns.names[-1]] and isinstance(blank[0], str)
+        hint = shifted * (last and not re.fullmatch(r"Unnamed: \d+|", str(blank[0])))
+        raise ValueError(f"Column {listing(blank)} has no values. Drop it.{hint}")
     if empty.any() and not allow_gaps:
         raise ValueError(
             f"The table has {describe_gaps(values, columns)}. Fill them, drop their rows, or give "
@@ -71,14 +111,36 @@ def describe_gaps(values: Array, columns: Labels) -> str:
     )
 
 
-def refuse_joined(columns: Labels) -> None:
-    """With decimal commas, such a file reads without error as one column of the last decimals."""
-    for separator in ";\t|":
-        if len(columns) == 1 and separator in str(columns.names[0]):
-            raise ValueError(
-                f"Column {columns.names[0]!r} holds several columns in one. Read the file with "
-                f"sep={separator!r}, and decimal=',' for decimal commas; or rename the column."
-            )
+def refuse_incomplete(rows: Array, columns: Labels, what: str) -> None:
+    """New rows each get a result, so none can be left out."""
+    if empty := np.flatnonzero(np.isnan(rows).all(axis=1)).tolist():
+        raise ValueError(f"{what} has empty rows, at position {listing(empty)}. Drop them.")
+    _refuse_infinite(rows, columns)
+    if np.isnan(rows).any():
+        raise ValueError(
+            f"{what} has {describe_gaps(rows, columns)}. Fill them, or drop their rows."
+        )
+
+
+def _refuse_infinite(values: Array, columns: Labels) -> None:
+    if infinite := columns.where(np.isinf(values).any(axis=0)):
+        raise ValueError(f"Column {listing(infinite)} has infinite values. Mend or drop them.")
+
+
+def refuse_misread(data: Any, columns: Labels) -> None:
+    """With decimal commas, a wrong separator leaves one column, of the last decimals."""
+    if len(columns) <= 1:
+        # With index_col=0, the one column became the index.
+        name = str(columns.names[0] if columns else getattr(getattr(data, "index", 0), "name", ""))
+        say = _options(data)
+        for separator in SEPARATORS:
+            if separator in name:
+                raise ValueError(
+                    f"Column {name!r} holds several columns in one. Read the file with {say.sep}="
+                    f"{separator!r}, and {say.decimal} for decimal commas; or rename the column."
+                )
+    if 0 in data.shape:
+        raise ValueError(f"The table is empty: its shape is {data.shape}.")
 
 
 def refuse_saved_index(values: Array, columns: Labels) -> None:

@@ -1,6 +1,5 @@
 """A user's data, with or without class labels, as a `Sample` that owns its rows."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from bayescov.data.classes import read_classes
 from bayescov.data.completion import summarise
+from bayescov.data.doubts import warn
 from bayescov.data.faults import describe_gaps
 from bayescov.data.labels import Labels, finite
 from bayescov.data.moments import Moments
@@ -65,9 +65,7 @@ def _read(data: ArrayLike) -> Table:
     _not_too_many(table.columns)
     if table.has_gaps:
         gaps = describe_gaps(table.values, table.columns)
-        warnings.warn(
-            f"The table has {gaps}. They are modelled as missing at random.", stacklevel=4
-        )
+        warn(f"The table has {gaps}. They are modelled as missing at random.")
     return table
 
 

@@ -1,14 +1,15 @@
 """The one intake: any table becomes float64 rows with labelled columns, or is refused by name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bayescov.data.containers import as_frame_or_array, frame_values
-from bayescov.data.faults import refuse_gaps, refuse_joined, refuse_saved_index
-from bayescov.data.labels import Labels, column_names, listing
+from bayescov.data.doubts import doubt_marks, doubt_row_numbers, doubt_total_row
+from bayescov.data.faults import refuse_gaps, refuse_incomplete, refuse_misread, refuse_saved_index
+from bayescov.data.labels import Labels, column_names
 from bayescov.numerics import Array, ArrayLike, Mask
 
 
@@ -21,36 +22,28 @@ class Table:
     named: bool  # whether the columns came with names
     kept: Mask  # which of the given rows were not wholly empty
     has_gaps: bool = False
+    index: pd.Index | None = None  # of the given rows, if pandas held them
 
 
 def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = False) -> Table:
-    """Read a data frame, array or nested list, leaving out wholly empty rows."""
-    data = as_frame_or_array(data)
-    names = column_names(data)
-    columns = Labels.of(range(data.shape[1]) if names is None else names)
-    if allow_no_rows and not data.shape[0]:
-        return Table(np.empty(data.shape), columns, names is not None, np.ones(0, dtype=bool))
-    if 0 in data.shape:
-        raise ValueError(f"The table is empty: its shape is {data.shape}.")
-    refuse_joined(columns)
-    if names is not None:
-        values = frame_values(data, columns)
-    elif data.dtype.kind in "biuf":
-        values = data.astype(np.float64, copy=False)
-    else:
-        values = frame_values(pd.DataFrame(data), columns)
-
-    kept = np.ones(len(values), dtype=bool)
-    clean = np.isfinite(np.einsum("ij->j", values)).all()
-    if not clean:
-        kept = ~np.isnan(values).all(axis=1)
-        values = values[kept]
-        if len(values) or not allow_no_rows:
-            refuse_gaps(values, columns, allow_gaps)
-    refuse_saved_index(values, columns)
-    return Table(
-        values, columns, names is not None, kept, not clean and bool(np.isnan(values).any())
-    )
+    """Read a data frame, array or nested list to learn from, leaving out wholly empty rows."""
+    table = _convert(data, allow_no_rows)
+    if not len(table.values):
+        return table
+    sums = np.einsum("ij->j", table.values)  # on a clean table, the only pass over every cell
+    if not np.isfinite(sums).all():
+        kept = ~np.isnan(table.values).all(axis=1)
+        values = table.values if kept.all() else table.values[kept]
+        table = replace(table, values=values, kept=kept, has_gaps=bool(np.isnan(values).any()))
+        if allow_no_rows and not len(values):
+            return table
+        refuse_gaps(values, table.columns, allow_gaps)
+        sums = np.nansum(values, axis=0)
+    refuse_saved_index(table.values, table.columns)
+    doubt_total_row(table.values, sums)
+    doubt_marks(table.values, table.columns)
+    doubt_row_numbers(table.values, table.columns)
+    return table
 
 
 def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
@@ -58,11 +51,33 @@ def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
     # np.ndim would convert a whole Polars or PyArrow table.
     if isinstance(data, Mapping) or len(getattr(data, "shape", None) or np.shape(data)) == 1:
         return columns.vector(data, what)[None]
-    table = read_table(data)
-    if not table.kept.all():
-        empty = np.flatnonzero(~table.kept).tolist()
-        raise ValueError(f"{what} has empty rows, at position {listing(empty)}. Drop them.")
+    table = _convert(data)
+    values = _aligned(table, columns, what)
+    if not np.isfinite(np.einsum("ij->", values)):
+        refuse_incomplete(values, columns, what)
+    doubt_marks(values, columns)
+    return values
+
+
+def _convert(data: ArrayLike, allow_no_rows: bool = False) -> Table:
+    data = as_frame_or_array(data)
+    names = column_names(data)
+    columns = Labels.of(range(data.shape[1]) if names is None else names)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    if allow_no_rows and not data.shape[0]:
+        values = np.empty(data.shape)
+    else:
+        refuse_misread(data, columns)
+        if names is None and data.dtype.kind in "biuf":
+            values = data.astype(np.float64, copy=False)
+        else:
+            values = frame_values(pd.DataFrame(data) if names is None else data, columns)
+    return Table(values, columns, names is not None, np.ones(len(values), dtype=bool), index=index)
+
+
+def _aligned(table: Table, columns: Labels, what: str) -> Array:
     if table.named and table.columns != columns:
+        refuse_saved_index(table.values, table.columns)
         return table.values[:, np.argsort(columns.positions(table.columns, what))]
     if len(table.columns) != len(columns):
         raise ValueError(f"{what} needs {len(columns)} columns, but has {len(table.columns)}.")
