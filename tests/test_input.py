@@ -265,6 +265,7 @@ def with_totals(data):
         (table(40).assign(b=lambda t: t.b.mask(t.index == 7, -99.99)), "'b' holds -99.99"),
         (table(40).assign(item=[1, 2, 5, 99, 3] * 8), "'item' holds 99"),
         (table(40).reset_index(), "'index' counts the rows"),
+        (read("0.5,-0.25,0.1\n" + table(40).to_csv(header=False, index=False)), "header=None"),
         (pl.from_pandas(table(40)).with_row_index("id", 1), "'id' counts the rows"),
     ],
 )
@@ -276,7 +277,7 @@ def test_numbers_that_are_no_measurements_are_named_at_the_users_line(learn, dat
 
 def test_honest_numbers_draw_no_warning():
     data = table(40).assign(mark=np.linspace(21, 99, 40), change=np.linspace(-9, 9, 40))
-    for honest in (data, data - data.mean(), data.cumsum()):
+    for honest in (data, data - data.mean(), data.cumsum(), data.set_axis(list("01234"), axis=1)):
         assert bc.Moments.from_data(honest).n == 40
 
 
@@ -289,3 +290,16 @@ def test_faults_in_new_rows_are_named():
         fitted.predict(read(X.to_csv()))
     with pytest.warns(UserWarning, match="'c' holds -999"):
         fitted.predict(X.assign(c=X.c.mask(X.index == 3, -999)))
+    with pytest.raises(ValueError, match="no column 'kind'. Drop it"):
+        fitted.predict(X.assign(kind=LABELS))
+
+
+def test_a_dict_of_columns_is_predicted_like_a_data_frame():
+    X = table(40)
+    fitted = bc.BayesianLDA().fit(X.to_dict("list"), LABELS)
+    np.testing.assert_allclose(fitted.predict_proba(X.to_dict("list")), fitted.predict_proba(X))
+
+
+def test_a_name_in_place_of_the_labels_is_explained():
+    with pytest.raises(TypeError, match=r"Pass X\['b'\]"):
+        bc.lda_model(COUNTS, "b")

@@ -88,6 +88,8 @@ class TableClassifier(ScoreClassifier):
     def _read_new(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         X = _as_table(X)
+        if isinstance(X, Mapping) and any(map(np.ndim, X.values())):
+            X = pd.DataFrame(X)  # columns, as in fit, and not one row
         if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "

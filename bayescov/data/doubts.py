@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from bayescov.data.faults import PLAIN
 from bayescov.data.labels import Labels, listing
 from bayescov.numerics import Array, Indices
 
@@ -57,6 +59,20 @@ def doubt_row_numbers(values: Array, columns: Labels) -> None:
     ends = n >= FEWEST_ROWS and first[0] in (0, 1) and first[-1] == first[0] + n - 1
     if ends and (np.diff(first) == 1).all():
         warn(f"Column {columns.names[0]!r} counts the rows. If it is no measurement, drop it.")
+
+
+def doubt_header(values: Array, columns: Labels) -> None:
+    """A file with no header loses its first row to the names. Years or wavelengths run in order."""
+    numbers = all(isinstance(name, str) and PLAIN.fullmatch(name) for name in columns)
+    if len(values) < FEWEST_ROWS or not numbers:
+        return
+    names, head = pd.to_numeric(np.array(columns.names), errors="coerce"), values[:100]
+    typical = (np.fmin.reduce(head) <= names) & (names <= np.fmax.reduce(head))
+    if typical.mean() > 0.5 and not (np.diff(names) > 0).all():
+        warn(
+            f"The column names {listing(columns, 3)} look like a row of data. "
+            "If the file has no header, read it with header=None (Polars: has_header=False)."
+        )
 
 
 def doubt_labels_among_columns(

@@ -90,7 +90,7 @@ def refuse_gaps(values: Array, columns: Labels, allow_gaps: bool) -> None:
     empty = np.isnan(values).sum(axis=0)
     if blank := columns.where(empty == len(values)):
         # If only the data rows end in a separator, pandas moves every column under the wrong name.
-        shifted = " If the file's rows end in a separator, read it with index_col=False."
+        shifted = " If the file's rows end in a separator, give pandas index_col=False."
         last = blank == [columns.names[-1]] and isinstance(blank[0], str)
         hint = shifted * (last and not re.fullmatch(r"Unnamed: \d+|", str(blank[0])))
         raise ValueError(f"Column {listing(blank)} has no values. Drop it.{hint}")
@@ -149,5 +149,5 @@ def refuse_saved_index(values: Array, columns: Labels) -> None:
     if columns.names[0] in ("Unnamed: 0", "") and (first == np.round(first)).all():
         raise ValueError(
             f"Column {columns.names[0]!r} looks like saved row numbers. "
-            "Read the file with index_col=0, or give the column a name to keep it."
+            "Drop it (in pandas, read the file with index_col=0), or give it a name to keep it."
         )

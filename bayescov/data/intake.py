@@ -37,6 +37,8 @@ def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
         if any(part.mean is None for part in moments):
             raise ValueError("Each class's Moments needs its mean: pass mean= to from_covariance.")
         return Sample(Layout(columns, classes, pooled), moments)
+    if isinstance(y, str):
+        raise TypeError(f"y must be the labels, not a name. Pass X[{y!r}], and drop it from X.")
     table = _read(X)
     names, codes = read_classes(y, table)
     layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)

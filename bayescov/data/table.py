@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bayescov.data.containers import as_frame_or_array, frame_values
-from bayescov.data.doubts import doubt_marks, doubt_row_numbers, doubt_total_row
+from bayescov.data.doubts import doubt_header, doubt_marks, doubt_row_numbers, doubt_total_row
 from bayescov.data.faults import refuse_gaps, refuse_incomplete, refuse_misread, refuse_saved_index
-from bayescov.data.labels import Labels, column_names
+from bayescov.data.labels import Labels, column_names, listing
 from bayescov.numerics import Array, ArrayLike, Mask
 
 
@@ -43,6 +43,7 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
     doubt_total_row(table.values, sums)
     doubt_marks(table.values, table.columns)
     doubt_row_numbers(table.values, table.columns)
+    doubt_header(table.values, table.columns)
     return table
 
 
@@ -78,6 +79,9 @@ def _convert(data: ArrayLike, allow_no_rows: bool = False) -> Table:
 def _aligned(table: Table, columns: Labels, what: str) -> Array:
     if table.named and table.columns != columns:
         refuse_saved_index(table.values, table.columns)
+        if set(table.columns) > set(columns):
+            extra = listing(name for name in table.columns if name not in columns.names)
+            raise ValueError(f"In {what}: The model has no column {extra}. Drop it.")
         return table.values[:, np.argsort(columns.positions(table.columns, what))]
     if len(table.columns) != len(columns):
         raise ValueError(f"{what} needs {len(columns)} columns, but has {len(table.columns)}.")
