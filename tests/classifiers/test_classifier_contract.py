@@ -203,7 +203,7 @@ def test_classes_with_no_spread(kind, flat):
     [
         lambda X, y: X[["d"]],
         lambda X, y: X.assign(total=X.sum(axis=1)),
-        lambda X, y: X.assign(label=y),
+        lambda X, y: X.assign(label=y + 0.5),
     ],
     ids=["one", "dependent", "separating"],
 )
