@@ -4,27 +4,48 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-QUIET_SECONDS = 1.0
+QUIET_SECONDS, REDRAW_SECONDS = 1.0, 0.2
 
 
 @contextmanager
 def progress(description: str, total: int, show: bool) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each amount of work done."""
-    started, done, bar = time.monotonic(), 0, None
+    started, done, report = time.monotonic(), 0, None
 
     def advance(amount: int) -> None:
-        nonlocal done, bar
+        nonlocal done, report
         done += amount
-        if bar is None and show and time.monotonic() - started > QUIET_SECONDS:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            # As plain terminal text, which a notebook shows without needing ipywidgets.
-            console = Console(force_jupyter=False, force_terminal=Console().is_jupyter or None)
-            bar = stack.enter_context(Progress(console=console))
-            bar.add_task(description, total=total)
-        if bar is not None:
-            bar.update(bar.task_ids[0], completed=done)
+        if report is None and show and time.monotonic() - started > QUIET_SECONDS:
+            report = stack.enter_context(_bar(description, total))
+        if report is not None:
+            report(done)
 
     with ExitStack() as stack:
         yield advance
+
+
+@contextmanager
+def _bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with all the work done so far."""
+    from rich.progress import Progress
+
+    bar = Progress()
+    task = bar.add_task(description, total=total)
+    if not bar.console.is_jupyter:
+        with bar:
+            yield lambda done: bar.update(task, completed=done)
+        return
+
+    # Rich would need ipywidgets here, and notebooks garble a terminal's erasing codes.
+    from IPython.display import display
+
+    output, drawn = display(bar, display_id=True), 0.0
+
+    def report(done: int) -> None:
+        nonlocal drawn
+        bar.update(task, completed=done)
+        if done >= total or time.monotonic() - drawn > REDRAW_SECONDS:
+            output.update(bar)
+            drawn = time.monotonic()
+
+    yield report

@@ -47,3 +47,18 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(path, tmp_path):
         "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), "utf-8"
     )
     run(script, tmp_path)
+
+
+def test_a_notebook_shows_one_progress_bar_that_ends_full():
+    source = """
+import time
+from bayescov.progress import progress
+with progress("Waiting", 30, show=True) as advance:
+    for _ in range(30):
+        time.sleep(0.05)
+        advance(1)
+"""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    (output,) = NotebookClient(notebook, timeout=120).execute().cells[0].outputs
+    assert output.data["text/html"].count("Waiting") == 1
+    assert "100%" in output.data["text/html"]
