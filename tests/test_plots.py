@@ -1,4 +1,7 @@
+import html
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import ar, class_table, fit, table
@@ -95,3 +98,16 @@ def test_matrix_has_a_panel_a_class(backend):
     assert list(panels.data_vars) == ["covariance[u]", "covariance[v]"]
     gap = bc.plot_matrix(trace, F.difference(F.correlation(), "u", "v"), backend=backend)
     assert len(gap.viz["plot"].data_vars) == 1
+
+
+def test_a_notebooks_table_leads_with_the_verdict_and_lists_the_reasons_below():
+    rows = bc.summary(fit(table(30, 8)), {"<i>$a$": F.log_det(), "b": F.eigenvalue(8)})
+    grid, notes = rows._repr_html_().split("</table>")
+    assert grid.index("verdict") < grid.index("mean")
+    assert "reason" not in grid
+    assert all(html.escape(reason) in notes for reason in rows["reason"])
+    assert "&lt;i&gt;$a$" in notes
+    assert list(rows.columns[-2:]) == ["verdict", "reason"]
+    for view in (rows[["reason"]], rows.T, rows.isna(), pd.concat([rows, rows], axis=1)):
+        assert "reason" in view._repr_html_()
+        assert "reason" in repr(view)

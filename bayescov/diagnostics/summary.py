@@ -1,9 +1,11 @@
 """The summary table."""
 
+from html import escape
 from typing import Any
 
 import pandas as pd
 import xarray as xr
+from pandas.api.types import is_string_dtype
 
 from bayescov.diagnostics.comparison import Comparison
 from bayescov.functionals.derive import Wanted
@@ -45,19 +47,35 @@ class Summary(pd.DataFrame):
         return Summary
 
     def __repr__(self) -> str:
-        """Reasons follow the table, which they would make too wide for a terminal."""
-        plain, notes = self._captioned(), []
-        if "reason" in plain.columns and len(plain) <= 60:
-            reasons = plain.pop("reason")
-            for reason, names in reasons.groupby(reasons, sort=False).groups.items():
-                who = "all" if len(names) == len(plain) > 1 else ", ".join(map(str, names))
-                notes += [f"{who}: {reason}"] if reason else []
+        plain, notes = self._with_notes()
+        lines = [f"{who}: {reason}" for who, reason in notes]
         with _display():
-            return "\n".join([repr(plain), *([""] if notes else []), *notes])
+            return "\n".join([repr(plain), *([""] if lines else []), *lines])
 
     def _repr_html_(self) -> str | None:
+        plain, notes = self._with_notes()
+        if judged := list(plain.columns).count("verdict") == 1:
+            plain.insert(0, "verdict", plain.pop("verdict"))  # a narrow page hides the last columns
         with _display():
-            return self._captioned()._repr_html_()
+            table = plain._repr_html_()
+        if table is None or not (judged or notes):
+            return table
+        table = table.replace("<td>", '<td style="white-space: nowrap">')
+        items = "".join(f"<li><b>{escape(who)}</b>: {escape(why)}</li>" for who, why in notes)
+        listed = f'<ul class="tex2jax_ignore mathjax_ignore">{items}</ul>' if notes else ""
+        return f'<div style="overflow-x: auto">{table}</div>{listed}'
+
+    def _with_notes(self) -> tuple[pd.DataFrame, list[tuple[str, str]]]:
+        """The table without the reasons, which would make it too wide, and who has each reason."""
+        plain = self._captioned()
+        reasons = plain.get("reason")
+        if len(plain) > 60 or plain.shape[1] == 1 or not is_string_dtype(reasons):
+            return plain, []
+        return plain.drop(columns="reason"), [
+            ("all" if len(names) == len(plain) > 1 else ", ".join(map(str, names)), reason)
+            for reason, names in reasons.groupby(reasons, sort=False).groups.items()
+            if reason
+        ]
 
     def _captioned(self) -> pd.DataFrame:
         plain, prior = pd.DataFrame(self, copy=True), self.attrs.get("prior")
