@@ -1,14 +1,18 @@
 """Figures of a fitted sparse-and-dense LDA."""
 
+import textwrap
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.ticker import MaxNLocator
 from sklearn.utils.validation import check_is_fitted
 
 from bayescov.classifiers.sparse_dense.base import SparseDenseBase
 from bayescov.classifiers.sparse_dense.search import SparseDenseLDACV
 from bayescov.data.labels import Labels
+from bayescov.diagnostics.fonts import add_fallback_fonts
 from bayescov.numerics import Array, ArrayLike
 
 
@@ -44,10 +48,12 @@ def plot_direction(
     _name_points(ax, largest, sparse[largest], [estimator._columns.names[j] for j in largest])
 
     reference = "the mean of all rows" if estimator.baseline is None else estimator.baseline
-    ax.set_title(f"{classes.names[k]} against {reference}", loc="left", parse_math=False)
+    title = textwrap.fill(f"{classes.names[k]} against {reference}", 50)  # clear of the legend
+    ax.set_title(title, loc="left", parse_math=False)
+    add_fallback_fonts(ax)
     ax.set_xlabel("column position")
     ax.set_ylabel("coefficient" + " per standard deviation" * bool(estimator.standardize))
-    ax.locator_params(axis="x", integer=True)
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderaxespad=0)
     return ax
 
@@ -59,7 +65,7 @@ def _name_points(ax: Axes, xs: ArrayLike, ys: Array, names: list[int | str]) -> 
     for x, y, name in zip(xs, ys, names, strict=True):
         left = x < np.mean(ax.get_xlim())
         text = ax.annotate(
-            str(name),
+            textwrap.fill(str(name), 50),
             (x, y),
             xytext=(5 if left else -5, 0),
             textcoords="offset points",
@@ -68,6 +74,7 @@ def _name_points(ax: Axes, xs: ArrayLike, ys: Array, names: list[int | str]) -> 
             fontsize="small",
             parse_math=False,
         )
+        add_fallback_fonts(text)
         if text.get_window_extent().count_overlaps(boxes):
             text.remove()
         else:
@@ -94,6 +101,7 @@ def plot_cv_surface(estimator: SparseDenseLDACV, ax: Axes | None = None) -> Axes
     image = ax.imshow(surface, origin="lower", aspect="auto", norm=PowerNorm(2))
     name = estimator.scoring or "negative Brier score"
     bar = ax.figure.colorbar(image, ax=ax)
+    bar.locator = MaxNLocator(5, prune="lower")  # the power crowds the low end
     bar.set_label(f"mean held-out {name if isinstance(name, str) else 'score'}", parse_math=False)
     used, best = results["weight"] > 0, estimator.best_index_
     areas = 250 * results["weight"][used] / results["weight"].max()
