@@ -1,10 +1,12 @@
 import html
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy import stats
-from support import ar, class_table, fit, table
+from support import ar, class_table, fit, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -12,6 +14,31 @@ from bayescov import functionals as F
 
 def curve(collection, panel, label):
     return collection.viz["curves"][panel].sel(curve=label).item().get_xydata().T
+
+
+def marks(axes, marker):
+    lines = [line for line in axes.lines if line.get_marker() == marker]
+    return {tuple(point) for line in lines for point in line.get_xydata().round().tolist()}
+
+
+def drawn(collection):
+    """The first panel, laid out as it would be saved."""
+    figure = collection.get_viz("figure")
+    figure.draw_without_rendering()
+    return figure.axes[0]
+
+
+def overlap(artists):
+    boxes = [artist.get_window_extent() for artist in artists]
+    return any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def questions(p):
+    names = [
+        f"How satisfied were you with the service of branch {i} over the last year, all told?"
+        for i in range(p)
+    ]
+    return pd.DataFrame(simulate(90, ar(p)), columns=names)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +111,7 @@ def test_matrix_shows_means_and_marks_pairs_that_exclude_zero(trace):
     axes = bc.plot_matrix(trace, F.partial_correlation(), ci_prob=0.95).viz["plot"]
     axes = axes["partial_correlation"].item()
     np.testing.assert_allclose(axes.images[0].get_array()[np.triu_indices(3, 1)], rows["mean"])
-    marked = {tuple(point) for point in axes.collections[0].get_offsets().round().tolist()}
+    marked = marks(axes, "o")
     assert list(rows["eti95_lb"] > 0) == [True, False, True]
     assert marked == {(0, 1), (1, 0), (1, 2), (2, 1)}
     with pytest.raises(ValueError, match="needs all pairs"):
@@ -111,3 +138,93 @@ def test_a_notebooks_table_leads_with_the_verdict_and_lists_the_reasons_below():
     for view in (rows[["reason"]], rows.T, rows.isna(), pd.concat([rows, rows], axis=1)):
         assert "reason" in view._repr_html_()
         assert "reason" in repr(view)
+
+
+def test_a_fit_is_known_by_its_marker_in_the_panel_and_in_the_legend(trace):
+    fits = dict.fromkeys("abcdefgh", trace)
+    axes = drawn(bc.plot_bvm(fits, F.log_det()))
+    shapes = [line.get_marker() for line in axes.lines]
+    assert len(set(shapes[:8])) == 8
+    assert [line.get_marker() for line in axes.figure.legends[0].legend_handles] == shapes
+    traces = bc.plot_bvm(fits, F.log_det(), backend="plotly").get_viz("figure").data
+    assert (
+        len({(one.marker.symbol, one.line.color) for one in traces if "markers" in one.mode}) == 8
+    )
+
+
+def test_long_names_leave_the_overlay_its_size(trace):
+    data = questions(3)
+    long = fit(data)
+    usual = drawn(bc.plot_bvm(trace, F.correlation())).bbox.size
+    for fits in (long, dict.fromkeys(data, long)):
+        np.testing.assert_allclose(drawn(bc.plot_bvm(fits, F.correlation())).bbox.size, usual, 0.25)
+    layout = bc.plot_bvm(long, F.correlation(), backend="plotly").get_viz("figure").layout
+    lines = max(title.text.count("<br>") + 1 for title in layout.annotations)
+    assert layout.margin.t > 16 * lines > 100  # plotly's own margin is 100
+
+
+@pytest.mark.parametrize("name", ["curve", "point", "plot_axis"])
+def test_a_functional_may_have_any_name(trace, name):
+    assert drawn(bc.plot_bvm(trace, {name: F.log_det()})).get_title().startswith(f"{name}\n")
+
+
+def test_matrix_marks_show_the_sign_and_the_title_the_exact_level():
+    trace = fit(table(300) * [1, 1, -1])
+    collection = bc.plot_matrix(trace, F.partial_correlation(), ci_prob=0.995)
+    assert marks(drawn(collection), "o") == {(0, 1), (1, 0)}
+    assert marks(drawn(collection), "_") == {(1, 2), (2, 1)}
+    assert "99.5%" in collection.get_viz("figure").get_suptitle()
+
+
+@pytest.mark.parametrize("p", [3, 14, 60])
+def test_matrix_keeps_long_names_whole_and_apart(p):
+    data = questions(p)
+    trace = fit(data, draws=50)
+    axes = drawn(bc.plot_matrix(trace, F.correlation()))
+    assert not overlap(axes.get_xticklabels())
+    assert not overlap(axes.get_yticklabels())
+    assert axes.get_yticklabels()[0].get_text().split() == data.columns[0].split()
+    bc.plot_matrix(trace, F.correlation(), backend="plotly")
+
+
+@pytest.mark.parametrize("unit", [1e-6, 30, 1e6])
+def test_matrix_numbers_fit_their_cells_in_any_unit(unit):
+    trace = fit(table(60, 12) * unit, draws=50)
+    axes = drawn(bc.plot_matrix(trace, F.covariance()))
+    numbers = [text.get_text() for text in axes.texts]
+    assert max(text.get_window_extent().width for text in axes.texts) < axes.bbox.width / 12
+    np.testing.assert_allclose(np.array(numbers, float), axes.images[0].get_array().ravel(), 0.05)
+    figure = bc.plot_matrix(trace, F.covariance(), backend="plotly").get_viz("figure")
+    assert list(figure.data[-1].text) == numbers
+
+
+def test_names_borrow_characters_from_another_font():
+    # Of matplotlib's own fonts only STIX has this kana. A missing glyph warns, which fails a test.
+    X, y = class_table()
+    X = X.add_prefix("の")
+    trace = fit(X)
+    drawn(bc.plot_bvm({"の": trace}, F.correlation()))
+    assert "のa" in drawn(bc.plot_matrix(trace, F.correlation())).get_xticklabels()[0].get_text()
+    axes = bc.plot_direction(bc.SparseDenseLDA(0.01, 100).fit(X, "の" + y))
+    axes.figure.draw_without_rendering()
+    assert axes.texts
+
+
+def test_a_directions_long_title_stays_clear_of_the_legend():
+    X = questions(2)
+    axes = bc.plot_direction(bc.SparseDenseLDACV().fit(X, X.columns.repeat(45)))
+    axes.figure.draw_without_rendering()
+    (title,) = [text for text in axes.findobj(Text) if "against" in text.get_text()]
+    assert not overlap([title, axes.get_legend()])
+
+
+def test_the_surfaces_scale_has_legible_ticks():
+    X, y = class_table(p=1)
+    figure = bc.plot_cv_surface(bc.SparseDenseLDACV().fit(X, y)).figure
+    figure.draw_without_rendering()
+    low, high = figure.axes[1].get_ylim()
+    ticks = [
+        one for one in figure.axes[1].get_yticklabels() if low <= one.get_position()[1] <= high
+    ]
+    assert len(ticks) > 1
+    assert not overlap(ticks)

@@ -1,5 +1,8 @@
 """A heat map of an all-pairs functional."""
 
+import re
+from dataclasses import dataclass
+from itertools import count, product
 from typing import Any
 
 import numpy as np
@@ -9,12 +12,15 @@ from arviz_plots import PlotCollection
 
 from bayescov.data.trace import read_layout
 from bayescov.diagnostics.comparison import read_ci_prob
-from bayescov.diagnostics.figures import add_titles, figure_options, plain
+from bayescov.diagnostics.figures import Grid, extent, finish, plain
+from bayescov.diagnostics.posterior import quantiles
 from bayescov.functionals.base import Functional
 from bayescov.functionals.derive import derive, variable_name
-from bayescov.numerics import Array, Mask
+from bayescov.numerics import Array
+from bayescov.numerics.threads import blocks, thread_map
 
 NUMBERED_UP_TO, MOST_TICKS = 12, 50  # columns
+LETTER, LINE = 0.065, 0.16  # inches, in a tick's label
 DIAGONAL_OFFSET = {"pair": 1, "entry": 0}
 
 
@@ -25,7 +31,9 @@ def plot_matrix(
     ci_prob: float | None = None,
     backend: str | None = None,
 ) -> PlotCollection:
-    """Map the posterior means of all pairs, with a dot where the credible interval excludes zero.
+    """Map the posterior means of all pairs, marking those whose credible interval excludes zero.
+
+    The mark is a dot for an interval above zero, and a dash for one below.
 
     Parameters
     ----------
@@ -35,6 +43,10 @@ def plot_matrix(
         trace gets a panel for each class.
     ci_prob : float, optional
     backend : "matplotlib" or "plotly", optional
+
+    Returns
+    -------
+    arviz_plots.PlotCollection
     """
     backend, ci_prob = backend or rcParams["plot.backend"], read_ci_prob(ci_prob)
     if backend not in PAINTERS:
@@ -46,62 +58,123 @@ def plot_matrix(
     p, name = len(layout.columns), functional.name(layout)
     titles = [name] if draws.ndim == 3 else [f"{name}[{k}]" for k in layout.coords["group"]]
     values = draws.values.reshape(-1, len(titles), draws.shape[-1])
-    lower, upper = np.quantile(values, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
     rows, cols = np.triu_indices(p, DIAGONAL_OFFSET[str(draws.dims[-1])])
     cells = np.full((len(titles), 2, p, p), np.nan)
-    both = np.stack([values.mean(axis=0), (lower > 0) | (upper < 0)], axis=1)
+    both = np.stack([values.mean(axis=0), _signs(values, ci_prob)], axis=1)
     cells[..., rows, cols] = cells[..., cols, rows] = both
 
     panels = dict(zip(map(variable_name, titles), titles, strict=True))
     dims = ("layer", "feature", "feature_bis")
     data = xr.Dataset({key: (dims, own) for key, own in zip(panels, cells, strict=True)})
-    side, across = float(np.clip(3.5 + 0.25 * p, 5, 10)), min(len(panels), 3)
-    size = (across * (side + 1), -(-len(panels) // across) * (side + 0.3))
-    collection = PlotCollection.wrap(
-        data, ["__variable__"], across, backend, figure_options(size, backend)
-    )
-    ticks = {i: plain(layout.columns.names[i], backend) for i in range(0, p, -(-p // MOST_TICKS))}
+    side, step = float(np.clip(3 + 0.25 * p, 4.5, 8.5)), -(-p // MOST_TICKS)
+    names = {i: " ".join(str(layout.columns.names[i]).split()) for i in range(0, p, step)}
+    # Wrap no name to more lines than fit between two ticks.
+    lines = max(1, side * step / p // LINE)
+    width = next(width for width in count(30, 4) if extent(names.values(), width)[1] <= lines)
+    margin = 0.3 + LETTER * extent(names.values(), width)[0]
+    collection = Grid(panels, (side + 1, side), (margin, margin)).wrap(data, backend)
+    ticks = {i: plain(name, backend, width) for i, name in names.items()}
     limit = float(np.nanmax(abs(cells[:, 0]))) or 1.0
 
     def paint(own: xr.DataArray, target: Any) -> None:
-        PAINTERS[backend](target, own.values[0], own.values[1] == 1, ticks, limit, side)
+        PAINTERS[backend](target, Panel(own.values[0], own.values[1], ticks, limit, side))
 
     collection.map(paint, store_artist=False)
-    add_titles(collection, panels)
-    collection.add_title(f"Posterior means; a dot if the {ci_prob:.0%} interval excludes zero")
-    return collection
+    key = f"{100 * ci_prob:g}% interval above (•) or below (–) zero"
+    collection.add_title(f"Posterior means; {key}")
+    return finish(collection)
 
 
-def _with_matplotlib(
-    axes: Any, means: Array, marked: Mask, ticks: dict[int, str], limit: float, side: float
-) -> None:
-    p, (rows, cols) = len(means), np.nonzero(marked)
+def _signs(values: Array, ci_prob: float) -> Array:
+    """1 where the interval of (draws, panels, pairs) values is above zero, -1 below, or else 0."""
+
+    def of_block(block: slice) -> Array:
+        ordered = np.moveaxis(values[..., block], 0, -1).copy()
+        ordered.sort()
+        lower, upper = quantiles(ordered, np.array([1 - ci_prob, 1 + ci_prob]) / 2)
+        return 1.0 * (lower > 0) - (upper < 0)
+
+    parts = blocks(values.shape[-1], values[..., 0].size)
+    return np.concatenate(list(thread_map(of_block, parts)), axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One matrix, as either backend draws it."""
+
+    means: Array
+    signs: Array
+    ticks: dict[int, str]
+    limit: float  # of the colour scale
+    side: float  # inches
+
+    @property
+    def ink(self) -> Array:
+        return np.where(abs(self.means) > 0.6 * self.limit, "white", "black")
+
+    def marks(self) -> list[tuple[int, str, Array, Array]]:
+        """The x and y of the marks of each sign and ink. In grey, only a mark shows the sign."""
+        marks, below_number = [], 0.28 * (len(self.means) <= NUMBERED_UP_TO)
+        for sign, ink in product((1, -1), ("black", "white")):
+            rows, cols = np.nonzero((self.signs == sign) & (self.ink == ink))
+            marks.append((sign, ink, cols, rows + below_number))
+        return marks
+
+    def numbers(self) -> list[tuple[int, int, str, str]]:
+        """The x, y, text and ink of each cell's number."""
+        shown = np.argwhere(abs(self.means) > 0) if len(self.means) <= NUMBERED_UP_TO else ()
+        return [(x, y, self._short(self.means[y, x]), self.ink[y, x]) for y, x in shown]
+
+    def _short(self, value: float) -> str:
+        if 0.1 < self.limit < 10:
+            return f"{value:z.2f}"
+        if 10 <= abs(value) < 1e5:
+            return f"{value:.0f}"
+        return re.sub(
+            r"e\+?(-?)0*", r"e\1", f"{value:.1e}" if abs(value) < 0.01 else f"{value:.2g}"
+        )
+
+
+def _with_matplotlib(axes: Any, panel: Panel) -> None:
     axes.set_facecolor("0.85")
-    image = axes.imshow(means, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
+    scale = {"cmap": "RdBu_r", "vmin": -panel.limit, "vmax": panel.limit}
+    image = axes.imshow(panel.means, interpolation="nearest", **scale)
     axes.figure.colorbar(image, ax=axes, shrink=0.6)
-    ink, numbered = np.where(abs(means) > 0.6 * limit, "white", "black"), p <= NUMBERED_UP_TO
-    dot = min(4, 22 * side / p) ** 2
-    axes.scatter(cols, rows + 0.28 * numbered, s=dot, c=ink[rows, cols].tolist(), linewidths=0)
-    for row, col in np.argwhere(abs(means) > 0) if numbered else ():
-        text = f"{means[row, col]:.2f}" if 0.1 < limit < 10 else f"{means[row, col]:.2g}"
-        axes.text(col, row, text, ha="center", va="center", size=8, color=ink[row, col])
-    axes.set_xticks(list(ticks), list(ticks.values()), rotation=90, size=8)
-    axes.set_yticks(list(ticks), list(ticks.values()), size=8)
+    size = min(4, 26 * panel.side / len(panel.means))
+    shapes: dict[int, dict[str, Any]] = {
+        1: {"marker": "o", "markersize": size, "markeredgewidth": 0},
+        -1: {"marker": "_", "markersize": 1.7 * size, "markeredgewidth": 0.35 * size},
+    }
+    for sign, ink, x, y in panel.marks():
+        axes.plot(x, y, linestyle="", color=ink, scalex=False, scaley=False, **shapes[sign])
+    for col, row, text, ink in panel.numbers():
+        axes.text(col, row, text, ha="center", va="center", size=8, color=ink, in_layout=False)
+    axes.set_xticks(list(panel.ticks), list(panel.ticks.values()), rotation=90, size=8)
+    axes.set_yticks(list(panel.ticks), list(panel.ticks.values()), size=8)
     axes.grid(False)
 
 
-def _with_plotly(
-    plot: Any, means: Array, marked: Mask, ticks: dict[int, str], limit: float, side: float
-) -> None:
-    rows, cols = np.nonzero(marked)
-    plot.add_heatmap(z=means, colorscale="RdBu_r", zmin=-limit, zmax=limit)
-    ink = np.where(abs(means[rows, cols]) > 0.6 * limit, "white", "black")
-    marker = {"color": ink.tolist(), "size": min(6, 30 * side / len(means))}
-    plot.add_scatter(x=cols, y=rows, mode="markers", marker=marker, showlegend=False)
-    labels = {"tickvals": list(ticks), "ticktext": list(ticks.values()), "showgrid": False}
-    labels |= {"zeroline": False}
-    plot.update_xaxes(tickangle=-90, range=[-0.5, len(means) - 0.5], **labels)
-    plot.update_yaxes(range=[len(means) - 0.5, -0.5], **labels)
+def _with_plotly(plot: Any, panel: Panel) -> None:
+    p, quiet = len(panel.means), {"showlegend": False, "hoverinfo": "skip"}
+    plot.add_heatmap(z=panel.means, coloraxis="coloraxis", name="")
+    plot.update_layout(
+        coloraxis={"colorscale": "RdBu_r", "cmin": -panel.limit, "cmax": panel.limit}
+    )
+    size = min(6, 36 * panel.side / p)
+    shapes: dict[int, dict[str, Any]] = {
+        1: {"size": size},
+        -1: {"size": 1.2 * size, "symbol": "line-ew-open", "line_width": 0.35 * size},
+    }
+    for sign, ink, x, y in panel.marks():
+        plot.add_scatter(x=x, y=y, mode="markers", marker={"color": ink, **shapes[sign]}, **quiet)
+    if numbers := panel.numbers():
+        cols, rows, texts, inks = zip(*numbers, strict=True)
+        font = {"color": inks, "size": 11}
+        plot.add_scatter(x=cols, y=rows, mode="text", text=texts, textfont=font, **quiet)
+    labels = {"tickvals": list(panel.ticks), "ticktext": list(panel.ticks.values())}
+    bare = {"showgrid": False, "zeroline": False, "tickfont_size": 11}
+    plot.update_xaxes(tickangle=-90, range=[-0.5, p - 0.5], **labels, **bare)
+    plot.update_yaxes(range=[p - 0.5, -0.5], **labels, **bare)
 
 
 PAINTERS = {"matplotlib": _with_matplotlib, "plotly": _with_plotly}
