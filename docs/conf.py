@@ -1,8 +1,40 @@
-project = "bayescov"
+import os
+import shutil
+from pathlib import Path
+
+from docutils import nodes
+from sphinx.util.logging import getLogger
+
+project = html_title = "bayescov"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
-exclude_patterns = ["_build"]
+html_show_copyright = False
+exclude_patterns = ["_build", "jupyter_execute"]
 default_role = "code"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
 myst_heading_anchors = 2
+myst_enable_extensions = ["dollarmath"]
+
+nb_execution_mode = "force"
+nb_execution_timeout = 900
+nb_execution_in_temp = True
+nb_execution_raise_on_error = True
+nb_execution_show_tb = True
+nb_output_stderr = "warn"  # so that -W fails on a warning in a cell
+nb_merge_streams = True
+os.environ.pop("MPLBACKEND", None)  # it would take the figures out of the notebooks
+
+# Sphinx reads nothing outside this folder.
+DOCS = Path(__file__).parent
+shutil.rmtree(DOCS / "notebooks", ignore_errors=True)
+shutil.copytree(DOCS.parent / "notebooks", DOCS / "notebooks", ignore=shutil.ignore_patterns(".*"))
+
+
+def require_a_figure(app, doctree):
+    if app.env.docname.startswith("notebooks/") and not any(doctree.findall(nodes.image)):
+        getLogger(__name__).warning("The notebook drew no figure.", location=app.env.docname)
+
+
+def setup(app):
+    app.connect("doctree-read", require_a_figure)

@@ -1,4 +1,4 @@
-"""Everything that a user is shown runs for real."""
+"""Everything that a user is shown runs for real. The manual's build runs the notebooks."""
 
 import re
 import subprocess
@@ -8,6 +8,8 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+import bayescov as bc
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,15 +26,18 @@ def test_quickstart_prints_a_summary_and_saves_the_overlay(tmp_path):
     assert (tmp_path / "overlay.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_notebook_runs_and_draws(path, tmp_path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND", raising=False)
+def test_notebook_is_stripped_and_in_the_manual_whose_build_runs_it(path):
     notebook = nbformat.read(path, as_version=4)
-    assert not any(cell.get("outputs") for cell in notebook.cells), "strip the outputs"
-    NotebookClient(notebook, timeout=900, resources={"metadata": {"path": tmp_path}}).execute()
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    assert f"notebooks/{path.stem}" in (ROOT / "docs/index.md").read_text("utf-8").splitlines()
+
+
+def test_the_api_reference_has_every_public_name():
+    page = (ROOT / "docs/api.rst").read_text("utf-8")
+    assert set(re.findall(r"^\.\. auto\w+:: bayescov\.(\w+)$", page, re.MULTILINE)) == set(
+        bc.__all__
+    )
 
 
 @pytest.mark.slow
