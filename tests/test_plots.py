@@ -10,6 +10,7 @@ from support import ar, class_table, fit, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
+from bayescov.diagnostics.figures import plain
 
 
 def curve(collection, panel, label):
@@ -228,3 +229,10 @@ def test_the_surfaces_scale_has_legible_ticks():
     ]
     assert len(ticks) > 1
     assert not overlap(ticks)
+
+
+def test_bokeh_finds_no_mathematics_in_a_name():
+    name = r"$$$a$$ \(b\) \[c\]"
+    shown = plain(name, "bokeh")
+    assert not any(opening in shown for opening in ("$$", r"\(", r"\["))
+    assert shown.replace("\u200b", "") == name

@@ -1,6 +1,7 @@
 """What our figures share, on any backend."""
 
 import html
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -75,6 +76,8 @@ def plain(text: object, backend: str, width: int = TITLE_WIDTH) -> str:
     wrapped = "\n".join(_lines(text, width))
     if backend == "plotly":
         return html.escape(wrapped, quote=False).replace("$", "&#36;").replace("\n", "<br>")
+    if backend == "bokeh":  # it has no escapes, but a zero-width space breaks its delimiters
+        return re.sub(r"(\$(?=\$)|\\(?=[(\[]))", "\\1\u200b", wrapped)
     return wrapped.replace("$", r"\$") if backend == "matplotlib" else wrapped
 
 
