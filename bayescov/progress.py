@@ -27,9 +27,10 @@ def progress(description: str, total: int, show: bool) -> Iterator[Callable[[int
 @contextmanager
 def _bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yield a function to call with all the work done so far."""
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TimeRemainingColumn
 
-    bar = Progress()
+    # Rich's own percentage is a purple that a dark notebook hides.
+    bar = Progress(description, BarColumn(), "{task.percentage:>3.0f}%", TimeRemainingColumn())
     task = bar.add_task(description, total=total)
     if not bar.console.is_jupyter:
         with bar:

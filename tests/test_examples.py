@@ -66,4 +66,4 @@ with progress("Waiting", 30, show=True) as advance:
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
     (output,) = NotebookClient(notebook, timeout=120).execute().cells[0].outputs
     assert output.data["text/html"].count("Waiting") == 1
-    assert "100%" in output.data["text/html"]
+    assert " 100% " in output.data["text/html"]  # in the theme's own colour, outside any tag
