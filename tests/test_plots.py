@@ -236,3 +236,9 @@ def test_bokeh_finds_no_mathematics_in_a_name():
     shown = plain(name, "bokeh")
     assert not any(opening in shown for opening in ("$$", r"\(", r"\["))
     assert shown.replace("\u200b", "") == name
+
+
+def test_the_overlays_long_numbers_stay_apart():
+    for n in (40, 60, 200, 1000):
+        axes = drawn(bc.plot_bvm(fit(table(n) / 1e9, draws=200), F.log_det()))
+        assert not overlap(axes.get_xticklabels())

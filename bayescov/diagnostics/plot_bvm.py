@@ -178,6 +178,9 @@ def _draw(
     collection.map(visuals.labelled_y, "ylabel", text=view.ylabel, **labelled)
     collection.map(visuals.labelled_x, "xlabel", text=view.xlabel, **labelled)
     collection.add_legend("curve", title="")
+    if backend == "matplotlib":  # whose own count suits only short numbers
+        for axes in collection.get_viz("figure").axes:
+            axes.locator_params(axis="x", nbins=5)
     if backend == "plotly":
         collection.get_viz("figure").update_traces(
             {"mode": "lines+markers", "marker": {"maxdisplayed": 8, "size": 8}},
