@@ -9,12 +9,16 @@ project = html_title = "bayescov"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["notebooks.css"]
 exclude_patterns = ["_build", "jupyter_execute"]
 default_role = "code"
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+autodoc_member_order = "bysource"
+# Sphinx's own fields would drop the underscore of "classes_", and garble "b, scale".
+napoleon_use_param = napoleon_use_rtype = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 myst_heading_anchors = 2
-myst_enable_extensions = ["dollarmath"]
 
 nb_execution_mode = "force"
 nb_execution_timeout = 900
