@@ -10,8 +10,9 @@ from bayescov.data.completion import summarise
 from bayescov.data.doubts import warn
 from bayescov.data.faults import describe_gaps
 from bayescov.data.labels import Labels, finite
+from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
-from bayescov.data.sample import Layout, Sample
+from bayescov.data.sample import Sample
 from bayescov.data.table import Table, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.threads import copy

@@ -12,7 +12,7 @@ from arviz_plots import PlotCollection, visuals
 from bayescov.diagnostics.comparison import Comparison
 from bayescov.diagnostics.curves import NOTHING, VIEWS, View
 from bayescov.diagnostics.figures import Grid, extent, finish, plain
-from bayescov.functionals.derive import Wanted, variable_name
+from bayescov.functionals.naming import Wanted, variable_name
 from bayescov.numerics import Array, ArrayLike
 
 WORST_SHOWN = 12  # panels, when there are more than ArviZ allows

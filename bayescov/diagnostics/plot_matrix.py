@@ -10,8 +10,8 @@ import xarray as xr
 from arviz_base import rcParams
 from arviz_plots import PlotCollection
 
+from bayescov.data.arguments import read_ci_prob
 from bayescov.data.trace import read_layout
-from bayescov.diagnostics.comparison import read_ci_prob
 from bayescov.diagnostics.figures import Grid, extent, finish, plain
 from bayescov.diagnostics.posterior import quantiles
 from bayescov.functionals.base import Functional

@@ -8,7 +8,7 @@ import xarray as xr
 from pandas.api.types import is_string_dtype
 
 from bayescov.diagnostics.comparison import Comparison
-from bayescov.functionals.derive import Wanted
+from bayescov.functionals.naming import Wanted
 from bayescov.numerics import ArrayLike
 
 
