@@ -88,6 +88,12 @@ def gaussian():
         against_nuts(f"Truncated Gaussian, p = {p}", lambda: bc.covariance_model(X, prior, mean=0))
 
 
+def lkj():
+    for p in (10, 30):
+        X = ar_rows(1000, p)
+        against_nuts(f"LKJ, p = {p}", lambda: bc.covariance_model(X, bc.LKJ(), mean=0))
+
+
 def discriminant():
     X = np.concatenate([ar_rows(1000, 10), ar_rows(1000, 10, seed=1) + 0.5])
     y, wanted = np.repeat([0, 1], 1000), [F.discriminant(X[:5]), *WANTED]
@@ -125,4 +131,4 @@ print(f"The summary appears {{time.perf_counter() - start:.2f}} s after {when}")
 
 
 if __name__ == "__main__":
-    run_sections([nuts, scipy, gaussian, discriminant, memory, cold_start], sys.argv[1:])
+    run_sections([nuts, scipy, gaussian, lkj, discriminant, memory, cold_start], sys.argv[1:])

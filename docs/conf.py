@@ -5,6 +5,8 @@ from pathlib import Path
 from docutils import nodes
 from sphinx.util.logging import getLogger
 
+import bayescov as bc
+
 project = html_title = "bayescov"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
@@ -40,5 +42,14 @@ def require_a_figure(app, doctree):
         getLogger(__name__).warning("The notebook drew no figure.", location=app.env.docname)
 
 
+def list_priors(app, docname, source):
+    """So that exporting a prior is enough to document it."""
+    exported = (getattr(bc, name) for name in bc.__all__)
+    priors = [one for one in exported if isinstance(one, type) and bc.Prior in one.__mro__[1:]]
+    entries = "\n".join(f".. autoclass:: bayescov.{prior.__name__}" for prior in priors)
+    source[0] = source[0].replace(".. every prior", entries)
+
+
 def setup(app):
+    app.connect("source-read", list_priors)
     app.connect("doctree-read", require_a_figure)

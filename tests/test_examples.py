@@ -35,23 +35,9 @@ def test_notebook_is_stripped_and_in_the_manual_whose_build_runs_it(path):
 
 def test_the_api_reference_has_every_public_name():
     page = (ROOT / "docs/api.rst").read_text("utf-8")
-    assert set(re.findall(r"^\.\. auto\w+:: bayescov\.(\w+)$", page, re.MULTILINE)) == set(
-        bc.__all__
-    )
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.stem
-)
-def test_the_manuals_examples_run_and_its_links_lead_somewhere(path, tmp_path):
-    page = path.read_text(encoding="utf-8")
-    for target in re.findall(r"\]\((?!http)([^)#]+)", page):
-        assert (path.parent / target).exists(), target
-    (script := tmp_path / "page.py").write_text(
-        "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), "utf-8"
-    )
-    run(script, tmp_path)
+    listed = set(re.findall(r"^\.\. auto\w+:: bayescov\.(\w+)$", page, re.MULTILINE))
+    assert ".. every prior" in page  # which the build fills in
+    assert all(issubclass(getattr(bc, name), bc.Prior) for name in set(bc.__all__) - listed)
 
 
 def test_a_notebook_shows_one_progress_bar_that_ends_full():

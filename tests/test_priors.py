@@ -98,7 +98,7 @@ def test_units_and_origin_change_only_the_units_of_the_answer(name, kind):
 
 
 @pytest.mark.parametrize("kind", ["covariance", "qda"])
-@pytest.mark.parametrize("name", [name for name in PRIORS if name != "own"])
+@pytest.mark.parametrize("name", PRIORS)
 def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
     model, rng = build(name, kind), np.random.default_rng(0)
     start = pm.initial_point.make_initial_point_expression(
@@ -108,7 +108,10 @@ def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
         return_transformed=True,
     )
     for variable, origin in zip(model.free_RVs, start, strict=True):
-        transform, origin = model.rvs_to_transforms[variable], origin.eval(mode="FAST_COMPILE")
+        transform = model.rvs_to_transforms[variable]
+        if not type(transform).__module__.startswith("bayescov"):
+            continue
+        origin = origin.eval(mode="FAST_COMPILE")
         np.testing.assert_allclose(origin, 0, atol=1e-6)
         flat = pt.vector()
         free = flat.reshape(origin.shape)

@@ -82,7 +82,8 @@ def test_default_prior_is_named_and_printed():
     for awkward in (data[:6], data.assign(d=data.a + data.b)):
         trace = fit(awkward)
         assert trace.attrs["prior"] == "Wishart(b=3)"
-        assert "scale = [" in repr(bc.describe(trace))
+        record = bc.describe(trace)
+        assert f"scale = a {record.prior['scale'][0]:.5g} b" in " ".join(repr(record).split())
     with pytest.raises(ValueError, match="dependent columns.*Wishart"):
         fit(data.assign(d=data.a + data.b), bc.Jeffreys())
 

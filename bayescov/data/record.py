@@ -2,9 +2,11 @@
 
 import json
 from dataclasses import asdict, dataclass, field
+from textwrap import indent
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 
 from bayescov.data.sample import Sample
 from bayescov.numerics.graph import Graph
@@ -62,12 +64,20 @@ class Record:
         lines = []
         for variable, prior in (("precision", self.prior), ("mu", self.mean)):
             lines.append(f"{variable}: {prior.get('name', 'not recorded')}")
-            for key, value in prior.items():
-                start = f"  {key} = "
-                if key != "name":
-                    text = np.array2string(np.array(value), precision=4, threshold=50, prefix=start)
-                    lines.append(start + text)
+            lines += [self._line(key, value) for key, value in prior.items() if key != "name"]
         return "\n".join(lines)
+
+    def _line(self, key: str, value: Any) -> str:
+        """A hyperparameter; one that has values for each column gets a row for each."""
+        if np.ndim(value) not in (1, 2) or np.shape(value)[-1] != len(self.columns):
+            text = np.array2string(np.array(value), precision=4, threshold=50)
+            return f"  {key} = {value if isinstance(value, str) else text}"
+        table = pd.DataFrame(np.atleast_2d(value).T, self.columns)
+        across = self.columns if key == "scale" else self.classes
+        if header := across is not None and np.ndim(value) == 2 and len(value) == len(across):
+            table.columns = across
+        text = table.to_string(header=header, max_rows=20, max_cols=8, float_format="{:.5g}".format)
+        return f"  {key} =\n{indent(text, '    ')}"
 
 
 def _plain(value: Any) -> Any:

@@ -15,7 +15,8 @@ from bayescov.data.trace import read_layout
 from bayescov.diagnostics.figures import Grid, extent, finish, plain
 from bayescov.diagnostics.posterior import quantiles
 from bayescov.functionals.base import Functional
-from bayescov.functionals.derive import derive, variable_name
+from bayescov.functionals.derive import derive
+from bayescov.functionals.naming import variable_name
 from bayescov.numerics import Array
 from bayescov.numerics.threads import blocks, thread_map
 
