@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
-from timing import ar, run_sections
+from timing import ar, ar_rows, run_sections
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -182,8 +182,25 @@ def whole_verdicts():
     )
 
 
+def false_alarms():
+    """The verdicts in cells whose credible interval covers well."""
+
+    def verdict(n, p, seed):
+        model, wanted = bc.covariance_model(ar_rows(n, p, seed)), forms(p)
+        trace = bc.sample(model, random_seed=seed, functionals=wanted, progressbar=False)
+        return bc.summary(trace, wanted)["verdict"]
+
+    for n, p in [(50, 3), (200, 10), (200, 50), (1000, 10)]:
+        sound = study(forms, ar, p, n).query("interval == 'credible' and coverage >= 0.92")
+        fits = pd.concat([verdict(n, p, seed) for seed in range(REPLICATES // 10)], axis=1)
+        fits = fits.loc[sound["functional"]]
+        print(
+            f"n = {n}, p = {p}, {len(fits)} cells: undercovers in at most "
+            f"{(fits == 'undercovers').mean(axis=1).max():.1%} of a cell's fits; "
+            f"departs in {(fits == 'departs').mean(axis=None):.0%} of all"
+        )
+
+
 if __name__ == "__main__":
-    run_sections(
-        [gaussian, whole, custom, classes, heavy, incomplete, verdicts, whole_verdicts],
-        sys.argv[2:],
-    )
+    coverages = [gaussian, whole, custom, classes, heavy, incomplete]
+    run_sections([*coverages, verdicts, whole_verdicts, false_alarms], sys.argv[2:])
