@@ -1,6 +1,6 @@
 """Traces saved by earlier releases must open with the same summary.
 
-Never regenerate a file in ``saved/``. A new format version adds files, with this command:
+Never regenerate a file in ``saved/``. A new format version or kind adds files, with this command:
 
     python tests/test_saved.py
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from support import class_table, fit, plain_nuts, table
@@ -21,6 +22,7 @@ from bayescov.data.record import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 WANTED = [F.log_det(), F.covariance("a", "c"), F.partial_correlation("a", "b")]
+WITH_ARGUMENTS = [F.quadratic_form([0.1, -2, 0]), F.discriminant([1, 0.3, -1]), F.custom(pt.trace)]
 SMALL = {"draws": 60, "chains": 2}
 
 KINDS = {
@@ -32,9 +34,14 @@ KINDS = {
     "incomplete": lambda: fit(table().mask(np.eye(60, 3, dtype=bool)), **SMALL),
     "lda": lambda: bc.sample(bc.lda_model(*class_table()), random_seed=1, **SMALL),
     "qda": lambda: bc.sample(bc.qda_model(*class_table()), random_seed=1, **SMALL),
+    "arguments": lambda: bc.derive(KINDS["lda"](), WITH_ARGUMENTS),
     "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
     "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
 }
+
+
+def summarise(trace, kind):
+    return bc.summary(trace, WITH_ARGUMENTS if kind == "arguments" else WANTED, ci_prob=0.95)
 
 
 def test_the_current_format_has_a_file_of_each_kind():
@@ -44,7 +51,7 @@ def test_the_current_format_has_a_file_of_each_kind():
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*/*.nc")), ids=lambda path: path.stem)
 def test_a_saved_trace_opens_with_the_same_summary(path):
     expected = pd.read_csv(path.with_suffix(".csv"), index_col=0)
-    found = pd.DataFrame(bc.summary(xr.load_datatree(path), WANTED, ci_prob=0.95))
+    found = pd.DataFrame(summarise(xr.load_datatree(path), path.stem))
     # R-hat ranks two values that are equally far from the median, so rounding can move it.
     np.testing.assert_allclose(found["r_hat"], expected.pop("r_hat"), atol=0.005)
     pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-5)
@@ -62,8 +69,7 @@ def test_a_later_format_gets_a_clear_message():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    (folder := FOLDER / f"v{FORMAT_VERSION}").mkdir(parents=True)
-    for kind, make in KINDS.items():
-        (trace := make()).to_netcdf(folder / f"{kind}.nc")
-        rows = bc.summary(trace, WANTED, ci_prob=0.95)
-        rows.drop(columns="reason").to_csv(folder / f"{kind}.csv")
+    (folder := FOLDER / f"v{FORMAT_VERSION}").mkdir(exist_ok=True)
+    for kind in set(KINDS) - {path.stem for path in folder.glob("*.nc")}:
+        (trace := KINDS[kind]()).to_netcdf(folder / f"{kind}.nc")
+        summarise(trace, kind).drop(columns="reason").to_csv(folder / f"{kind}.csv")

@@ -1,6 +1,7 @@
 import arviz as az
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 import xarray as xr
 from support import fit, table
@@ -82,3 +83,43 @@ def test_a_trace_without_its_record_or_columns_gets_a_clear_message():
         bc.derive(az.extract(trace), F.log_det())
     with pytest.raises(ValueError, match="selected or reordered"):
         bc.derive(trace.sel(feature=list("ab"), feature_bis=list("ab")), F.log_det())
+
+
+# Pairs that share a name, and their value at the parameters on which a trace checks them.
+LOOK_ALIKES = {
+    "signs": [F.quadratic_form({"c": 1, "d": sign}) for sign in (1, -1)],
+    "units": [F.quadratic_form({"a": tiny, "d": 1}) for tiny in (1e-9, 2e-8)],
+    "bilinear": [F.quadratic_form({"b": 1}, {other: 1}) for other in "cd"],
+    "slopes": [F.custom(lambda s, j=j: s[1, j] / s[1, 1]) for j in (2, 3)],
+    "indicators": [F.custom(lambda s, limit=limit: s[1, 2] > limit) for limit in (0.3, 0.5)],
+    "operations": [F.custom(lambda s, f=f: f(s[1, 2])) for f in (pt.tanh, pt.expm1)],
+}
+
+
+@pytest.mark.parametrize("pair", LOOK_ALIKES.values(), ids=LOOK_ALIKES)
+def test_a_trace_of_functionals_tells_look_alikes_apart(pair, tmp_path):
+    whole = fit(table(p=4), draws=100)
+    both = reloaded(bc.derive(whole, pair), tmp_path)
+    for one in pair:
+        assert bc.derive(both, one)["posterior"].equals(bc.derive(whole, one)["posterior"])
+    with pytest.raises(ValueError, match="Sample again with it"):
+        bc.derive(bc.derive(whole, pair[0]), pair[1])
+
+
+def test_weights_that_differ_by_rounding_are_the_same_functional():
+    weights = np.array([0.1, 0.2, 0.7])
+    trace = fit(table(), functionals=F.quadratic_form(weights), draws=100)
+    again = bc.derive(trace, F.quadratic_form(np.nextafter(weights, 1)))
+    assert again["posterior"].equals(trace["posterior"])
+
+
+def test_look_alikes_without_marks_go_by_the_users_names_or_are_refused():
+    pair = LOOK_ALIKES["signs"]
+    named = dict(zip(["sum", "spread"], pair, strict=True))
+    by_name, by_order = (fit(table(p=4), functionals=one, draws=100) for one in (named, pair))
+    for trace in (by_name, by_order):
+        for draws in trace["posterior"].data_vars.values():
+            del draws.attrs["weights"]
+    assert bc.derive(by_name, named)["posterior"].equals(by_name["posterior"])
+    with pytest.raises(ValueError, match="does not record which"):
+        bc.derive(by_order, pair[1])

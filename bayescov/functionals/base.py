@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from hashlib import sha256
 from math import prod
 from typing import NamedTuple
 
@@ -58,6 +59,10 @@ class Functional(ABC):
     def reads(self, columns: Labels) -> Reads | None:
         """The (k, p) directions along which Σ and Ω are read, if only those and det Σ are."""
         return None
+
+    def marks(self, columns: Labels) -> dict[str, str]:
+        """A `fingerprint` of each argument that the name leaves out, which a trace stores."""
+        return {}
 
     def size(self, layout: Layout) -> int:
         return prod(map(len, self.coords(layout).values()))
@@ -129,6 +134,16 @@ class MatrixFunctional(Functional):
 
 def values_of(functionals: Iterable[Functional], at: Gaussians) -> Array:
     return np.concatenate([functional.value(at) for functional in functionals], axis=-1)
+
+
+def fingerprint(*arrays: Array, text: str = "") -> str:
+    """A hash of numbers to ten digits. Saved traces depend on it, so it must never change."""
+    hashed = sha256(text.encode())
+    for array in arrays:
+        fraction, exponent = np.frexp(np.asarray(array, dtype=np.float64))
+        rounded = np.ldexp(np.round(fraction * 2**32), exponent - 32) + 0.0  # and no -0
+        hashed.update(rounded.astype("<f8").tobytes())
+    return hashed.hexdigest()[:16]
 
 
 def check_side(of: str) -> None:

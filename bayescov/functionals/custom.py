@@ -2,19 +2,26 @@
 
 from collections.abc import Callable
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
-from bayescov.functionals.base import Coords, MatrixFunctional, check_side
+from bayescov.functionals.base import Coords, MatrixFunctional, check_side, fingerprint
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array
 from bayescov.numerics.linalg import symmetrize
 from bayescov.numerics.matrices import Matrices, Side
 
 _ONE_CALLER = RLock()  # a compiled PyTensor function keeps its inputs in shared storage
+
+
+class Compiled(NamedTuple):
+    values: Callable[[Array], Array]  # of a stack of matrices
+    slope: Callable[[Array, Array], Array]  # of a weighted sum of one matrix's values
+    shape: tuple[int, ...]  # of one matrix's values
+    marks: dict[str, str]
 
 
 class custom(MatrixFunctional):
@@ -39,7 +46,7 @@ class custom(MatrixFunctional):
         check_side(of)
         own = getattr(fn, "__name__", "")
         self.fn, self.of, self.title = fn, of, name or (own if own.isidentifier() else "custom")
-        self._compiled: dict[int, tuple[Any, Any, tuple[int, ...]]] = {}
+        self._compiled: dict[int, Compiled] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_compiled": {}}
@@ -48,11 +55,14 @@ class custom(MatrixFunctional):
         return self.title
 
     def labels(self, columns: Labels) -> Coords:
-        _, _, shape = self._functions(len(columns))
+        shape = self._functions(len(columns)).shape
         return {"component": list(range(shape[0]))} if shape else {}
 
+    def marks(self, columns: Labels) -> dict[str, str]:
+        return self._functions(len(columns)).marks
+
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
-        values, _, _ = self._functions(matrices.p)
+        values = self._functions(matrices.p).values
         with _ONE_CALLER:
             found = values(self._argument(matrices).reshape(-1, matrices.p, matrices.p))
             if matrices.rank == matrices.p:
@@ -66,26 +76,25 @@ class custom(MatrixFunctional):
         return matrix * (1 + ridge * 1e-11 * (matrices.rank < matrices.p) * np.eye(matrices.p))
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
-        _, slope, _ = self._functions(matrix.p)
+        slope = self._functions(matrix.p).slope
         with _ONE_CALLER:
             slopes = [slope(self._argument(matrix), pick) for pick in np.eye(self.width(columns))]
         return Gradient.dense(self.of, symmetrize(np.array(slopes)))
 
-    def _functions(self, p: int) -> tuple[Any, Any, tuple[int, ...]]:
+    def _functions(self, p: int) -> Compiled:
         with _ONE_CALLER:
             if p not in self._compiled:
                 self._compiled[p] = self._compile(p)
             return self._compiled[p]
 
-    def _compile(self, p: int) -> tuple[Any, Any, tuple[int, ...]]:
-        """Values for a stack, the gradient of a weighted sum of them, and one value's shape."""
+    def _compile(self, p: int) -> Compiled:
         import pytensor
         import pytensor.tensor as pt
         from pytensor.graph.replace import vectorize_graph
 
         matrix, stack = pt.dmatrix("matrix"), pt.dtensor3("stack")
         try:
-            value = pt.as_tensor(self.fn(pt.specify_shape(matrix, (p, p))))
+            value = pt.as_tensor(self.fn(pt.specify_shape(matrix, (p, p)))).astype("float64")
         except (TypeError, AttributeError, NotImplementedError, np.linalg.LinAlgError) as error:
             raise TypeError(
                 f"custom could not apply {self.title} to a PyTensor matrix. "
@@ -98,6 +107,17 @@ class custom(MatrixFunctional):
         # Batched NumPy is fast enough here, and starts at once where a compiler takes seconds.
         mode = pytensor.compile.Mode(linker="py", optimizer="fast_compile")
         values = pytensor.function([stack], vectorize_graph(value, {matrix: stack}), mode=mode)
-        slope = pytensor.function([matrix, weights], gradient, mode=mode)
+        # An indicator's gradient is zero, and uses neither input.
+        slope = pytensor.function([matrix, weights], gradient, mode=mode, on_unused_input="ignore")
         with np.errstate(all="ignore"):
-            return values, slope, values(np.eye(p)[None]).shape[1:]
+            return Compiled(values, slope, values(np.eye(p)[None]).shape[1:], _marks(value))
+
+
+def _marks(value: Any) -> dict[str, str]:
+    """Another PyTensor may build another graph for one expression, so each has its own key."""
+    import pytensor
+
+    inputs = pytensor.graph.graph_inputs([value])
+    constants = [one.data for one in inputs if isinstance(one, pytensor.tensor.TensorConstant)]
+    expression = pytensor.dprint(value, file="str")  # which abbreviates the constants
+    return {f"pytensor {pytensor.__version__}": fingerprint(*constants, text=expression)}

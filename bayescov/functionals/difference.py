@@ -38,6 +38,9 @@ class difference(Functional):
     def coords(self, layout: Layout) -> Coords:
         return self.functional.labels(layout.columns)
 
+    def marks(self, columns: Labels) -> dict[str, str]:
+        return self.functional.marks(columns)
+
     def regime(self, layout: Layout) -> Regime:
         return self.functional.regime(layout)
 

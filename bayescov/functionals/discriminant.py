@@ -10,7 +10,7 @@ from bayescov.data.labels import Labels, listing
 from bayescov.data.layout import Layout
 from bayescov.data.sample import Sample
 from bayescov.data.table import read_rows
-from bayescov.functionals.base import Coords, Functional, Regime, call
+from bayescov.functionals.base import Coords, Functional, Regime, call, fingerprint
 from bayescov.functionals.gradient import Gradient, Linearization
 from bayescov.numerics import Array, ArrayLike, pivots
 from bayescov.numerics.matrices import SingularError
@@ -59,6 +59,9 @@ class discriminant(Functional):
         indexed = isinstance(self.z, pd.DataFrame) and self.z.index.is_unique
         labels = self.z.index if indexed else range(len(self.rows(layout.columns)))
         return {"point": list(Labels.of(labels, "row"))}
+
+    def marks(self, columns: Labels) -> dict[str, str]:
+        return {"rows": fingerprint(self.rows(columns))}
 
     def regime(self, layout: Layout) -> Regime:
         return Regime("p²" if layout.pooled else "p³", "p⁴")

@@ -13,6 +13,7 @@ from bayescov.functionals.base import (
     Regime,
     call,
     check_side,
+    fingerprint,
 )
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, ArrayLike, pivots
@@ -43,6 +44,9 @@ class quadratic_form(MatrixFunctional):
     def directions(self, columns: Labels) -> Array:
         given = {"v": self.v} | ({} if self.u is None else {"u": self.u})
         return np.array([columns.vector(vector, what, fill=0) for what, vector in given.items()])
+
+    def marks(self, columns: Labels) -> dict[str, str]:
+        return {"weights": fingerprint(self.directions(columns))}
 
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
         return matrices.form(self.of, self.directions(columns))[..., 0, -1]

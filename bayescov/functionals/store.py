@@ -61,7 +61,7 @@ def _posterior(
 
 
 def _probe(layout: Layout) -> Gaussians:
-    """Fixed parameters with no symmetry. Saved traces depend on them, so they must never change."""
+    """Fixed, uneven parameters. Saved traces depend on them, so they must never change."""
     p, matrices = len(layout.columns), []
     for group in range(len(layout.groups)):
         wave = 1.5 + np.cos(np.arange(p) + group)
@@ -72,34 +72,53 @@ def _probe(layout: Layout) -> Gaussians:
 
 
 def _identity(functional: Functional, probe: Gaussians) -> dict[str, Any]:
-    """A name and one number, which recognise a functional again without storing its code."""
-    value = functional.value(probe)
+    """What recognises a functional again without storing its code."""
+    with np.errstate(all="ignore"):
+        value = functional.value(probe)
     check = float(value @ np.sqrt(np.arange(1, len(value) + 1)))
-    return {"functional": functional.name(probe.layout), "check": check}
+    marks = functional.marks(probe.layout.columns)
+    return {"functional": functional.name(probe.layout), "check": check, **marks}
 
 
 def stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) -> dict[str, Any]:
     """The wanted functionals, from a trace that holds nothing else."""
     if digest.GROUP not in idata.children:
         raise ValueError("This trace has no precision draws. Sample again, and keep 'precision'.")
-    posterior, kept = idata["posterior"].to_dataset(), idata[digest.GROUP].to_dataset()
-    probe, values = _probe(layout), []
-    for name, functional in wanted.items():
-        identity, labels = _identity(functional, probe), list(functional.coords(layout).values())
-        matches = [
-            draws.transpose("chain", "draw", ...)
-            for draws in posterior.values()
-            if draws.attrs.get("functional") == identity["functional"]
-            and np.isclose(
-                draws.attrs["check"], identity["check"], rtol=1e-7, atol=0, equal_nan=True
-            )
-            and [draws[dim].values.tolist() for dim in draws.dims[2:]] == labels
-        ]
-        if not matches:
-            raise ValueError(
-                f"This trace keeps only {listing(posterior)}, so it cannot give this {name}. "
-                "Sample again with it among functionals=, or without functionals= at all."
-            )
-        values.append(matches[0].values.reshape(-1, functional.size(layout)))
+    posterior = idata["posterior"].to_dataset().transpose("chain", "draw", ...)
+    probe, kept = _probe(layout), idata[digest.GROUP].to_dataset()
+    values = [_find(posterior, name, functional, probe) for name, functional in wanted.items()]
     chains = posterior.sizes["chain"]
     return {"posterior": _posterior(wanted, values, layout, chains), digest.GROUP: kept}
+
+
+def _find(posterior: xr.Dataset, name: str, functional: Functional, probe: Gaussians) -> Array:
+    identity, labels = _identity(functional, probe), list(functional.coords(probe.layout).values())
+    matches = {
+        key: draws.values.reshape(-1, functional.size(probe.layout))
+        for key, draws in posterior.items()
+        if _agree(draws.attrs, identity)
+        and [draws[dim].values.tolist() for dim in draws.dims[2:]] == labels
+    }
+    if not matches:
+        raise ValueError(
+            f"This trace keeps only {listing(posterior)}, so it cannot give this {name}. "
+            "Sample again with it among functionals=, or without functionals= at all."
+        )
+    if variable_name(name) in matches and not name.startswith(identity["functional"]):
+        return matches[variable_name(name)]  # the user's own name, which no order can change
+    first, *others = matches.values()
+    if not all(np.allclose(first, other, rtol=1e-9, atol=0, equal_nan=True) for other in others):
+        raise ValueError(
+            f"This trace does not record which of {listing(matches)} is this {name}. Ask by the "
+            "names that you gave them, read them from its posterior group, or sample again."
+        )
+    return first
+
+
+def _agree(kept: dict[str, Any], identity: dict[str, Any]) -> bool:
+    """A trace may lack a mark, which an earlier release or another PyTensor did not write."""
+    return (
+        "check" in kept
+        and all(kept.get(key, text) == text for key, text in identity.items() if key != "check")
+        and bool(np.isclose(kept["check"], identity["check"], rtol=1e-7, atol=0, equal_nan=True))
+    )
