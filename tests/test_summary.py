@@ -1,6 +1,7 @@
 import arviz as az
 import numpy as np
 import pandas as pd
+import pytensor.tensor as pt
 import pytest
 from scipy import stats
 from sklearn.datasets import load_breast_cancer, load_iris
@@ -135,3 +136,21 @@ def test_divergences_and_stuck_chains_are_unconverged():
 
 def test_a_zero_gradient_is_undefined():
     assert judged(fit(table()), F.quadratic_form([0, 0, 0]))[0] == "undefined"
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered:RuntimeWarning")
+def test_a_functional_that_some_draws_lack_is_undefined():
+    trace = fit(table())
+    limit = np.quantile(bc.derive(trace, {"s": F.covariance(0, 1)})["posterior"]["s"], 0.02)
+    row = bc.summary(trace, F.custom(lambda s: pt.log(s[0, 1] - limit)), ci_prob=0.9).iloc[0]
+    assert row["verdict"] == "undefined"
+    assert "NaN or infinite in some draws" in row["reason"]
+    assert row[["mean", "eti90_lb", "eti90_ub"]].isna().all()
+
+
+def test_an_indicators_mean_is_a_posterior_probability():
+    trace = fit(table())
+    share = (bc.derive(trace, {"s": F.covariance(0, 1)})["posterior"]["s"] > 0.5).mean()
+    row = bc.summary(trace, F.custom(lambda s: s[0, 1] > 0.5)).iloc[0]
+    assert 0.1 < row["mean"] == pytest.approx(share.item())
+    assert row["verdict"] == "undefined"

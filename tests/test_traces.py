@@ -4,7 +4,7 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
-from support import fit, table
+from support import class_table, fit, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -123,3 +123,25 @@ def test_look_alikes_without_marks_go_by_the_users_names_or_are_refused():
     assert bc.derive(by_name, named)["posterior"].equals(by_name["posterior"])
     with pytest.raises(ValueError, match="does not record which"):
         bc.derive(by_order, pair[1])
+
+
+@pytest.mark.parametrize("builder", [bc.lda_model, bc.qda_model])
+@pytest.mark.parametrize("functionals", [None, F.log_det()])
+@pytest.mark.parametrize("classes", [list("wvu"), list("uw")])
+def test_a_trace_whose_classes_were_selected_is_refused(builder, functionals, classes):
+    model = builder(*class_table((40, 50, 60)))
+    trace = bc.sample(model, 50, random_seed=1, functionals=functionals, progressbar=False)
+    with pytest.raises(ValueError, match="classes were selected or reordered"):
+        bc.summary(trace.sel(group=classes), F.log_det())
+
+
+def test_a_trace_without_draws_says_so():
+    with pytest.raises(ValueError, match="no draws"):
+        bc.summary(fit(table(), draws=50).sel(draw=slice(900, None)), F.log_det())
+
+
+def test_a_posterior_is_judged_by_the_rows_it_was_fitted_to():
+    trace = fit(table())
+    whole, cut = (bc.summary(one, F.log_det()) for one in (trace, trace.isel(row=slice(20))))
+    assert cut["bvm_center"].equals(whole["bvm_center"])
+    assert "heavy tails were not checked" in cut["reason"].item()

@@ -1,5 +1,7 @@
-"""Checks of the numbers that users pass as options."""
+"""Checks and copies of what users pass as options."""
 
+from collections.abc import Iterator, MappingView
+from copy import deepcopy
 from numbers import Integral, Real
 
 import numpy as np
@@ -16,6 +18,14 @@ def require_integer(least: int, **arguments: object) -> None:
     for name, value in arguments.items():
         if not (isinstance(value, Integral) and int(value) >= least):
             raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}.")
+
+
+def keep_copies(owner: object, *names: str) -> None:
+    """Arguments are read later, and repeatedly: by then a loop may have changed or spent them."""
+    for name in names:
+        value = getattr(owner, name)
+        once = isinstance(value, Iterator | MappingView)
+        object.__setattr__(owner, name, list(value) if once else deepcopy(value))
 
 
 def read_ci_prob(ci_prob: float | None) -> float:

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import sparse
 
 from bayescov.data.faults import column_fault
-from bayescov.data.labels import Labels, listing
+from bayescov.data.labels import Labels, from_xarray, listing
 from bayescov.numerics import Array, ArrayLike
 
 
@@ -19,8 +19,10 @@ def as_frame_or_array(data: ArrayLike) -> Any:
         return data
     if sparse.issparse(data):
         raise TypeError("Sparse data are not supported. Convert them with .toarray().")
-    if isinstance(data, xr.DataArray):
-        data = data.to_pandas()
+    if isinstance(data, xr.DataArray) and data.ndim < 3:
+        data = from_xarray(data)
+    if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping | pd.Series):
+        return pd.DataFrame(list(data)).reset_index(drop=True)  # rows that name their columns
     if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
         return pd.DataFrame(data)
     native = nw.from_native(data, series_only=True, pass_through=True)

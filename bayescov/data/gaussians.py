@@ -9,6 +9,7 @@ import xarray as xr
 
 from bayescov.data.layout import Layout
 from bayescov.data.sample import Sample
+from bayescov.data.trace import require_whole
 from bayescov.numerics import Array
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import estimate_on_graph
@@ -66,10 +67,8 @@ class Draws:
 
     @classmethod
     def read(cls, trace: xr.DataTree, layout: Layout, known_mean: object) -> Self:
+        require_whole(trace.children["posterior"], layout)
         posterior, p = trace.children["posterior"].dataset, len(layout.columns)
-        for dim in layout.precision_dims:
-            if posterior[dim].values.tolist() != layout.coords[dim]:
-                raise ValueError(f"This trace's {dim}s were selected or reordered. Use it whole.")
         precision = posterior["precision"].transpose("chain", "draw", *layout.precision_dims).values
         precision = precision.reshape(-1, len(layout.groups), p, p)
         shape = (len(precision), layout.n_classes, p)

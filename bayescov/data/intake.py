@@ -9,7 +9,7 @@ from bayescov.data.classes import read_classes
 from bayescov.data.completion import summarise
 from bayescov.data.doubts import warn
 from bayescov.data.faults import describe_gaps
-from bayescov.data.labels import Labels, finite
+from bayescov.data.labels import Labels, finite, from_xarray
 from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
 from bayescov.data.sample import Sample
@@ -51,14 +51,23 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     shape = (layout.n_classes, len(layout.columns))
     if np.isscalar(values):
         return np.full(shape, finite(values, what))
+    if is_by_class(values := from_xarray(values)) and layout.classes:
+        order = np.argsort(layout.classes.positions(values, what))
+        return np.array([layout.columns.vector(one, what) for one in values.values()])[order]
     rows = read_rows(values, layout.columns, what)
     if len(rows) not in (1, shape[0]):
         raise ValueError(f"{what} needs one row, or one for each class, but has {len(rows)}.")
     if layout.classes and len(rows) > 1 and isinstance(values, pd.DataFrame):
         index = values.index  # a range is only the rows' numbers, unless it lists the classes
-        if not isinstance(index, pd.RangeIndex) or set(index) == set(layout.classes):
+        if not isinstance(index, pd.RangeIndex) or layout.classes.are_numbered(index):
             rows = rows[np.argsort(layout.classes.positions(index, what))]
     return np.broadcast_to(rows, shape).copy()
+
+
+def is_by_class(values: ArrayLike) -> bool:
+    """Whether a dict holds a vector for each class, not a number for each column."""
+    parts = values.values() if isinstance(values, Mapping) else ()
+    return any(isinstance(part, Mapping) or np.ndim(part) for part in parts)
 
 
 def _read(data: ArrayLike) -> Table:

@@ -68,6 +68,8 @@ class Labels:
     @cached_property
     def _numbered(self) -> dict[float, int]:
         """Names that are whole numbers. One empty cell makes pandas read 1 as 1.0."""
+        if self._positions.keys() == {"False", "True"}:
+            return {0: self._positions["False"], 1: self._positions["True"]}
         return {
             int(name.removesuffix(".0")): position
             for name, position in self._positions.items()
@@ -91,6 +93,10 @@ class Labels:
         if near := get_close_matches(_text(key), self._positions, cutoff=0.5):
             raise ValueError(f"There is no {self.kind} {key!r}. Did you mean {listing(near)}?")
         raise ValueError(f"There is no {self.kind} {key!r}. The names are {listing(self)}.")
+
+    def are_numbered(self, numbers: Iterable[int]) -> bool:
+        """Whether the names are just these numbers, in any order."""
+        return len(self._numbered) == len(self) and self._numbered.keys() == set(numbers)
 
     def name(self, key: Hashable) -> int | str:
         return self.names[self.index(key)]
@@ -119,9 +125,7 @@ class Labels:
 
     def vector(self, values: ArrayLike, what: str, fill: float | None = None) -> Array:
         """A number for each name. ``fill`` stands in for names that a Series or dict leaves out."""
-        if isinstance(values, xr.DataArray):
-            values = values.to_pandas()
-        if isinstance(values, Mapping | pd.Series):
+        if isinstance(values := from_xarray(values), Mapping | pd.Series):
             vector = np.full(len(self), np.nan if fill is None else fill, dtype=np.float64)
             keys = self.positions(values.keys(), what, complete=fill is None)
             vector[keys] = finite([value for _, value in values.items()], what)
@@ -136,9 +140,7 @@ class Labels:
 
     def matrix(self, values: ArrayLike, what: str) -> Array:
         """A symmetric matrix; a data frame is aligned by name."""
-        if isinstance(values, xr.DataArray):
-            values = values.to_pandas()
-        matrix = finite(values, what)
+        matrix = finite(values := from_xarray(values), what)
         if matrix.shape != (len(self), len(self)):
             raise ValueError(f"{what} must be {len(self)} × {len(self)}, not {matrix.shape}.")
         if (names := column_names(values)) is not None:
@@ -152,6 +154,19 @@ class Labels:
         if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(size, size)).any():
             raise ValueError(f"{what} must be symmetric.")
         return (matrix + matrix.T) / 2
+
+
+def from_xarray(values: ArrayLike) -> ArrayLike:
+    """A DataArray's values, in pandas if they have labels; anything else as it is."""
+    if not isinstance(values, xr.DataArray):
+        return values
+    if not values.indexes:
+        return values.values
+    if values.ndim < 3:
+        return values.to_pandas()
+    parts = [*map(from_xarray, values)]
+    labels = values.indexes.get(values.dims[0])
+    return parts if labels is None else dict(zip(labels, parts, strict=True))
 
 
 def column_names(data: object) -> list[Hashable] | None:

@@ -79,11 +79,22 @@ def read_record(trace: xr.DataTree) -> Record:
 
 def read_layout(trace: xr.DataTree) -> Layout:
     record = read_record(trace)
-    columns = Labels.of(trace.children["observed_data"].dataset["feature"].values.tolist())
-    if record.columns != list(columns):
-        raise ValueError("This trace's columns were selected or reordered. Use the whole trace.")
     classes = None if record.classes is None else Labels.of(record.classes, "class")
-    return Layout(columns, classes, record.pooled)
+    layout = Layout(Labels.of(record.columns), classes, record.pooled)
+    for name in {"observed_data", "constant_data", "statistics", "digest"} & set(trace.children):
+        require_whole(trace.children[name], layout)
+    return layout
+
+
+def require_whole(group: xr.DataTree, layout: Layout) -> None:
+    """Values are read by position, so their columns and classes must be the model's, in order."""
+    found = group.variables
+    for dim, labels in layout.coords.items():
+        if dim in found and found[dim].values.tolist() != labels:
+            what = "classes" if dim == "group" else "columns"
+            raise ValueError(
+                f"This trace's {what} were selected or reordered. Use the whole trace."
+            )
 
 
 def read_sample(trace: xr.DataTree) -> Sample:
@@ -96,9 +107,9 @@ def read_sample(trace: xr.DataTree) -> Sample:
     codes = constant["y"].values.astype(np.intp) if rows is not None and layout.classes else None
     if "statistics" in trace.children:
         observed = constant = trace.children["statistics"].dataset
-    if rows is not None and (
-        "statistics" not in trace.children or constant["n"].sum() != len(rows)
-    ):
+        if rows is not None and constant["n"].sum() != len(rows):
+            rows = codes = None  # cut or replaced since the fit, so not the posterior's
+    elif rows is not None:
         return summarise(layout, rows, codes, known_mean, record.graph)
     p, counts = len(layout.columns), constant["n"].values.ravel()
     scatters = observed["scatter"].values.reshape(-1, p, p)

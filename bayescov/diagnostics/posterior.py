@@ -49,6 +49,7 @@ class Posterior:
         def describe(block: slice) -> Array:
             series = np.ascontiguousarray(np.moveaxis(draws[..., block], -1, 0))
             ordered = np.sort(series.reshape(len(series), -1))
+            ordered[~np.isfinite(ordered[:, [0, -1]]).all(axis=1)] = np.nan  # NaN sorts last
             spread = ordered.std(axis=-1, ddof=min(1, ordered.shape[-1] - 1))
             ks = sup_distance(ordered, center[block], sd[block])
             mixing = ess_and_r_hat(series)

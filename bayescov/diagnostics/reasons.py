@@ -27,6 +27,7 @@ class Reasons:
 
     def __iter__(self) -> Iterator[str]:
         explain: dict[Finding, Callable[[int], str]] = {
+            Finding.NOT_FINITE: lambda i: "its value is NaN or infinite in some draws",
             Finding.FIXED: self._fixed,
             Finding.UNCONVERGED: self._unconverged,
             Finding.TIED: self._tied,
@@ -73,7 +74,7 @@ class Reasons:
         if self.case.divergences:
             return f"NUTS diverged {self.case.divergences} times; raise target_accept"
         if np.isnan(self.case.posterior.ess[i]):
-            return "too few distinct, finite draws to judge"
+            return "too few distinct draws to judge"
         ess, r_hat = self.case.posterior.ess[i], self.case.posterior.r_hat[i]
         return f"ESS is {ess:.0f} and R-hat {r_hat:.3f}; take more draws"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayescov.data.gaussians import Gaussians, fixed_means
 from bayescov.data.intake import read_means
+from bayescov.data.labels import from_xarray
 from bayescov.data.layout import Layout
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.linalg import is_definite
@@ -15,9 +16,9 @@ from bayescov.numerics.matrices import Matrices
 def read_truth(truth: ArrayLike, layout: Layout, known_mean: object = None) -> Gaussians:
     """From a covariance, one for each class (stacked or in a dict), or (those, class means)."""
     means = None
-    if isinstance(truth, tuple) and (isinstance(truth[0], Mapping) or np.ndim(truth[0]) > 1):
+    if isinstance(truth, tuple) and _has_means(truth, layout):
         truth, means = truth[0], read_means(truth[1], layout, "the true means")
-    groups = len(layout.groups)
+    truth, groups = from_xarray(truth), len(layout.groups)
     if isinstance(truth, Mapping) and layout.classes:
         order = np.argsort(layout.classes.positions(truth, "truth"))
         given = [list(truth.values())[position] for position in order]
@@ -30,3 +31,20 @@ def read_truth(truth: ArrayLike, layout: Layout, known_mean: object = None) -> G
         raise ValueError("truth must be a positive definite covariance.")
     matrices = [Matrices(covariance=one) for one in covariances]
     return Gaussians(layout, matrices, fixed_means(layout, means, known_mean))
+
+
+def _has_means(truth: tuple[ArrayLike, ...], layout: Layout) -> bool:
+    """Whether a tuple is (covariance, means), rather than a matrix's rows or several matrices."""
+    if len(truth) != 2 or not (isinstance(truth[0], Mapping) or np.ndim(truth[0]) > 1):
+        return False
+    first, second = map(np.asarray, truth)
+    if len(layout.groups) != 2 or first.ndim != 2 or first.shape != second.shape:
+        return True
+    if len(first) != 2:
+        return False
+    if np.allclose(second, second.T) and is_definite(second.astype(np.float64)):
+        raise ValueError(
+            "truth could be two covariances, or a covariance and the means. Pass a list of each "
+            "class's covariance, or the tuple (that list, means)."
+        )
+    return True

@@ -21,6 +21,7 @@ LEAST_MASS = 0.88  # that each of posterior and confidence must give the other's
 
 
 class Finding(Enum):
+    NOT_FINITE = auto()
     FIXED = auto()
     UNCONVERGED = auto()
     TIED = auto()
@@ -32,8 +33,8 @@ class Finding(Enum):
 
     @property
     def verdict(self) -> str:
-        undefined = self in (Finding.FIXED, Finding.TIED, Finding.SINGULAR, Finding.FLAT)
-        return "undefined" if undefined else self.name.lower()
+        named = self in (Finding.UNCONVERGED, Finding.DEPARTS, Finding.UNDERCOVERS, Finding.AGREES)
+        return self.name.lower() if named else "undefined"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,7 @@ class Assessment:
         posterior, normal = self.posterior, self.normal
         poor = mixes_poorly(posterior.ess, posterior.r_hat, self.independent)
         rules = {
+            Finding.NOT_FINITE: np.isnan(posterior.mean),
             Finding.FIXED: (posterior.sd == 0) & (normal.sd == 0),
             Finding.UNCONVERGED: poor | (self.divergences > 0),
             Finding.TIED: normal.tied,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from bayescov.data.arguments import keep_copies
 from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import MatrixFunctional, Reads, call, joined
@@ -52,6 +53,9 @@ class mutual_information(MatrixFunctional):
 
     a: Hashable | list[Hashable]
     b: Hashable | list[Hashable]
+
+    def __post_init__(self) -> None:
+        keep_copies(self, "a", "b")
 
     def sides(self, columns: Labels) -> tuple[Indices, Indices]:
         a, b = (

@@ -40,6 +40,8 @@ def derive(idata: xr.DataTree, functionals: Wanted) -> xr.DataTree:
         raise ValueError(
             "The posterior needs chain and draw dimensions: select with lists or slices."
         )
+    if not posterior.sizes["chain"] * posterior.sizes["draw"]:
+        raise ValueError("The posterior has no draws: the selection left none.")
     if whole:
         draws = Draws.read(idata, layout, record.known_mean)
         store = FunctionalStore(wanted, layout, record.box, len(draws))

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from bayescov.data.arguments import keep_copies
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.labels import Labels, listing
 from bayescov.data.layout import Layout
@@ -35,6 +36,7 @@ class discriminant(Functional):
         if classes is not None and (isinstance(classes, str) or len(classes) != 2):
             raise ValueError(f"classes must be a pair, not {classes!r}.")
         self.z, self.classes = z, classes
+        keep_copies(self, "z", "classes")
         self._rows: dict[Labels, Array] = {}
 
     def rows(self, columns: Labels) -> Array:

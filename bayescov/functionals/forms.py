@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescov.data.arguments import keep_copies
 from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import (
@@ -34,6 +35,7 @@ class quadratic_form(MatrixFunctional):
 
     def __post_init__(self) -> None:
         check_side(self.of)
+        keep_copies(self, "v", "u")
 
     def name(self, layout: Layout) -> str:
         return call("quadratic_form" if self.u is None else "bilinear_form", of=self.of)

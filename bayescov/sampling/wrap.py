@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayescov.data.intake import one_sample, read_means
-from bayescov.data.labels import Labels, finite
+from bayescov.data.labels import Labels, column_names, finite
 from bayescov.data.record import Record
+from bayescov.data.table import read_rows
 from bayescov.data.trace import labelled, write_trace
 from bayescov.models.problem import refuse_degenerate
 from bayescov.numerics import Array, ArrayLike, linalg
@@ -30,7 +32,7 @@ def from_draws(
     data : data frame, (n, p) array or Moments
         What the model was fitted to.
     precision, covariance : (chain, draw, p, p) or (draw, p, p) array
-        One of the two. A labelled DataArray is aligned with the columns by name.
+        One of the two. DataArrays and data frames are aligned with the columns by name.
     mean : float, (p,) array, or draws, optional
         The known mean, or its draws. By default it is taken to be unknown.
     """
@@ -79,12 +81,30 @@ def _as_precision(draws: Array, of: str) -> Array:
 
 def _read_draws(draws: ArrayLike, columns: Labels, axes: int, what: str) -> Array:
     """As (chain, draw) and ``axes`` more axes in column order."""
-    if isinstance(draws, xr.DataArray):
-        draws = draws.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
-        for dim in draws.dims[-axes:]:
-            if (names := draws[dim].values.tolist()) != list(range(len(names))):
-                draws = draws.isel({dim: np.argsort(columns.positions(names, what))})
-    values, core = finite(draws, what), (len(columns),) * axes
+    values, core = finite(_aligned(draws, columns, axes, what), what), (len(columns),) * axes
     if values.shape[-axes:] != core or values.ndim - axes not in (1, 2):
         raise ValueError(f"{what} must have shape {('chain', 'draw', *core)}, not {values.shape}.")
     return values if values.ndim == axes + 2 else values[None]
+
+
+def _aligned(draws: ArrayLike, columns: Labels, axes: int, what: str) -> ArrayLike:
+    if isinstance(draws, list | tuple) and draws and np.ndim(draws[0]) >= axes:
+        return [_aligned(one, columns, axes, what) for one in draws]
+    if isinstance(draws, pd.Series):
+        return columns.vector(draws, what)
+    if column_names(draws) is not None:
+        return columns.matrix(draws, what) if axes == 2 else read_rows(draws, columns, what)
+    if not isinstance(draws, xr.DataArray):
+        return draws
+    draws = draws.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
+    for dim in set(draws.dims[-axes:]) & set(draws.indexes):
+        names = draws[dim].values.tolist()
+        if names != list(range(len(names))):
+            draws = draws.isel({dim: np.argsort(columns.positions(names, what))})
+        elif names != list(columns) and set(names) == set(columns):
+            # ArviZ gives these labels to any dimension that has none.
+            raise ValueError(
+                f"The labels 0, 1, ... of {what} could be positions or the data's names, which "
+                "are in another order. Pass its .values for positions, or sort the data's columns."
+            )
+    return draws

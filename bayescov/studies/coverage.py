@@ -10,7 +10,8 @@ import pandas as pd
 
 from bayescov.data.arguments import read_ci_prob, require_above, require_integer
 from bayescov.data.gaussians import Gaussians
-from bayescov.data.labels import Labels, column_names
+from bayescov.data.intake import is_by_class
+from bayescov.data.labels import Labels, column_names, from_xarray
 from bayescov.data.layout import Layout
 from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
@@ -117,6 +118,7 @@ def coverage(
 
 
 def _truth(covariance: ArrayLike, means: ArrayLike) -> Gaussians:
+    covariance, means = from_xarray(covariance), from_xarray(means)
     pooled = not isinstance(covariance, Mapping) and np.ndim(covariance) == 2
     first = (
         covariance
@@ -128,12 +130,11 @@ def _truth(covariance: ArrayLike, means: ArrayLike) -> Gaussians:
         if not pooled:
             raise TypeError("A covariance for each class needs the classes' means=.")
         return read_truth((covariance, 0), Layout(columns))
-    if isinstance(means, Mapping):
-        means = pd.DataFrame(
-            [columns.vector(one, "means") for one in means.values()], list(means), list(columns)
-        )
+    if not is_by_class(means) and np.ndim(means) != 2:
+        raise ValueError("means needs a row for each class. For one sample, leave it out.")
+    named = means.index if isinstance(means, pd.DataFrame) else means
     classes = Labels.of(
-        means.index if isinstance(means, pd.DataFrame) else range(len(means)), "class"
+        named if isinstance(named, Mapping | pd.Index) else range(len(means)), "class"
     )
     return read_truth((covariance, means), Layout(columns, classes, pooled))
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayescov.data.arguments import keep_copies
 from bayescov.data.intake import read_means
 from bayescov.data.labels import listing
 from bayescov.data.sample import Sample
@@ -30,6 +31,9 @@ class NormalMean(MeanPrior):
 
     loc: ArrayLike = 0
     sigma: ArrayLike = 1
+
+    def __post_init__(self) -> None:
+        keep_copies(self, "loc", "sigma")
 
     def resolve(self, sample: Sample) -> Self:
         loc = read_means(self.loc, sample.layout, "loc")

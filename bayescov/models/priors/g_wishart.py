@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import require_above, require_integer
+from bayescov.data.arguments import keep_copies, require_above, require_integer
 from bayescov.data.graphs import read_graph
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
@@ -44,6 +44,8 @@ class GWishart(Prior):
             raise TypeError("GWishart takes either bandwidth= or graph=.")
         if self.graph is None:
             require_integer(0, bandwidth=self.bandwidth)
+        if not isinstance(self.graph, Graph):  # which is resolved, and can be large
+            keep_copies(self, "graph", "scale")
 
     def resolve(self, data: Scatter) -> Self:
         if self.bandwidth is None:

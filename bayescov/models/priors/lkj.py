@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import require_above
+from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, linalg
@@ -33,6 +33,7 @@ class LKJ(Prior):
 
     def __post_init__(self) -> None:
         require_above(0, eta=self.eta)
+        keep_copies(self, "sd")
 
     def resolve(self, data: Scatter) -> Self:
         sd = data.layout.columns.vector(

@@ -1,10 +1,12 @@
 """The conjugate prior on means and precision together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from bayescov.data.arguments import require_above
+from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.intake import read_means
 from bayescov.data.sample import Sample
+from bayescov.data.scatter import Scatter
 from bayescov.models.means.base import MeanPrior
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import WEAK_COUNT
@@ -31,6 +33,11 @@ class NormalWishart(Wishart):
 
     def __post_init__(self) -> None:
         require_above(0, b=self.b, count=self.count)
+        keep_copies(self, "scale", "loc")
+
+    def resolve(self, data: Scatter) -> Self:
+        loc = None if self.loc is None else read_means(self.loc, data.layout, "loc")
+        return replace(super().resolve(data), loc=loc)
 
     def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
         if given is not None:
@@ -38,5 +45,6 @@ class NormalWishart(Wishart):
                 "NormalWishart sets the prior on the means itself. "
                 "Leave out mean=, or use prior=Wishart() with it."
             )
-        loc = sample.means if self.loc is None else read_means(self.loc, sample.layout, "loc")
-        return ConjugateMean(loc, self.count or WEAK_COUNT)
+        return ConjugateMean(
+            sample.means if self.loc is None else self.loc, self.count or WEAK_COUNT
+        )

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import require_above
+from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.record import Box
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
@@ -46,6 +46,7 @@ class TruncatedGaussian(Prior):
     def __post_init__(self) -> None:
         require_above(0.5, bound=self.bound)
         require_above(0, sigma=self.sigma)
+        keep_copies(self, "units")
         if self.on not in ("precision", "covariance"):
             raise ValueError(f"on must be 'precision' or 'covariance', not {self.on!r}.")
 

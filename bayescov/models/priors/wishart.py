@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import require_above
+from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import best_strength, invert_scale, read_scale
@@ -33,6 +33,7 @@ class Wishart(Prior):
 
     def __post_init__(self) -> None:
         require_above(0, b=self.b)
+        keep_copies(self, "scale")
 
     def resolve(self, data: Scatter) -> Self:
         if self.scale is not None:
