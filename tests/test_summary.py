@@ -145,7 +145,7 @@ def test_a_functional_that_some_draws_lack_is_undefined():
     row = bc.summary(trace, F.custom(lambda s: pt.log(s[0, 1] - limit)), ci_prob=0.9).iloc[0]
     assert row["verdict"] == "undefined"
     assert "NaN or infinite in some draws" in row["reason"]
-    assert row[["mean", "eti90_lb", "eti90_ub"]].isna().all()
+    assert row[["mean", "eti90_lb", "eti90_ub", "ess_bulk", "r_hat"]].isna().all()
 
 
 def test_an_indicators_mean_is_a_posterior_probability():

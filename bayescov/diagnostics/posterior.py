@@ -52,7 +52,7 @@ class Posterior:
             ordered[~np.isfinite(ordered[:, [0, -1]]).all(axis=1)] = np.nan  # NaN sorts last
             spread = ordered.std(axis=-1, ddof=min(1, ordered.shape[-1] - 1))
             ks = sup_distance(ordered, center[block], sd[block])
-            mixing = ess_and_r_hat(series)
+            mixing = np.where(np.isnan(ordered[:, 0]), np.nan, ess_and_r_hat(series))
             return np.array([ordered.mean(-1), spread, ks, *mixing, *quantiles(ordered, levels)])
 
         parts = blocks(draws.shape[-1], 2 * draws[..., 0].size)
