@@ -231,6 +231,18 @@ assert "pymc" not in sys.modules and "pytensor" not in sys.modules
         subprocess.run([sys.executable, "-c", script, tmp_path / "fit.nc"], check=True)
 
 
+def test_classifiers_need_no_pymc():
+    script = """
+import sys, numpy as np, bayescov as bc
+X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2
+for make in (bc.BayesianLDA, bc.BayesianQDA, bc.SparseDenseLDA, bc.SparseDenseLDACV):
+    make().fit(X, y).predict_proba(X)
+bc.BayesianQDA(bc.NormalWishart()).fit(X, y).predict_proba(X)
+assert "pymc" not in sys.modules and "pytensor" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 @pytest.mark.parametrize("options", [{"draws": 0}, {"chains": 1.5}, {"method": "gibbs"}])
 def test_bad_options_are_refused(options):
     with pytest.raises(ValueError, match=next(iter(options))):
