@@ -55,7 +55,7 @@ def _refuse_reordered(labels: pd.Index, rows: pd.Index) -> None:
 def _encode(y: Any) -> tuple[Indices, Any]:
     """Codes, -1 where empty, and the labels they stand for. Avoids an object for each row."""
     if isinstance(y, pd.Series):
-        return pd.factorize(y.array)
+        return y.array.factorize()
     if nw.dependencies.is_polars_series(y):
         polars = nw.dependencies.get_polars()
         if len(y) > MANY_LABELS and y.dtype in (polars.String, polars.Categorical, polars.Enum):
