@@ -52,7 +52,7 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     if np.isscalar(values):
         return np.full(shape, finite(values, what))
     if is_by_class(values := from_xarray(values)) and layout.classes:
-        order = np.argsort(layout.classes.positions(values, what))
+        order = layout.classes.order(values, what)
         return np.array([layout.columns.vector(one, what) for one in values.values()])[order]
     rows = read_rows(values, layout.columns, what)
     if len(rows) not in (1, shape[0]):
@@ -60,7 +60,7 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     if layout.classes and len(rows) > 1 and isinstance(values, pd.DataFrame):
         index = values.index  # a range is only the rows' numbers, unless it lists the classes
         if not isinstance(index, pd.RangeIndex) or layout.classes.are_numbered(index):
-            rows = rows[np.argsort(layout.classes.positions(index, what))]
+            rows = rows[layout.classes.order(index, what)]
     return np.broadcast_to(rows, shape).copy()
 
 

@@ -123,6 +123,10 @@ class Labels:
             raise ValueError(f"{what} lacks the {self.kind} {listing(self.where(counts == 0))}.")
         return np.array(found, dtype=np.intp)
 
+    def order(self, keys: Iterable[Hashable], what: str) -> Indices:
+        """The indices that put a user's values, labelled by ``keys``, in the order of the names."""
+        return np.argsort(self.positions(keys, what))
+
     def vector(self, values: ArrayLike, what: str, fill: float | None = None) -> Array:
         """A number for each name. ``fill`` stands in for names that a Series or dict leaves out."""
         if isinstance(values := from_xarray(values), Mapping | pd.Series):

@@ -117,7 +117,7 @@ class Moments:
         """The same statistics with their columns in another order."""
         if columns == self.columns:
             return self
-        order = np.argsort(columns.positions(self.columns, "the other Moments"))
+        order = columns.order(self.columns, "the other Moments")
         mean = None if self.mean is None else self.mean[order]
         return type(self)(self.n, mean, self.scatter[np.ix_(order, order)], columns)
 

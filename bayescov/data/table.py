@@ -82,7 +82,7 @@ def _aligned(table: Table, columns: Labels, what: str) -> Array:
         if set(table.columns) > set(columns):
             extra = listing(name for name in table.columns if name not in columns.names)
             raise ValueError(f"In {what}: The model has no column {extra}. Drop it.")
-        return table.values[:, np.argsort(columns.positions(table.columns, what))]
+        return table.values[:, columns.order(table.columns, what)]
     if len(table.columns) != len(columns):
         raise ValueError(f"{what} needs {len(columns)} columns, but has {len(table.columns)}.")
     return table.values

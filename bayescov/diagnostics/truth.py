@@ -20,7 +20,7 @@ def read_truth(truth: ArrayLike, layout: Layout, known_mean: object = None) -> G
         truth, means = truth[0], read_means(truth[1], layout, "the true means")
     truth, groups = from_xarray(truth), len(layout.groups)
     if isinstance(truth, Mapping) and layout.classes:
-        order = np.argsort(layout.classes.positions(truth, "truth"))
+        order = layout.classes.order(truth, "truth")
         given = [list(truth.values())[position] for position in order]
     else:
         given = list(truth) if np.ndim(truth) == 3 else [truth] * groups

@@ -100,7 +100,7 @@ def _aligned(draws: ArrayLike, columns: Labels, axes: int, what: str) -> ArrayLi
     for dim in set(draws.dims[-axes:]) & set(draws.indexes):
         names = draws[dim].values.tolist()
         if names != list(range(len(names))):
-            draws = draws.isel({dim: np.argsort(columns.positions(names, what))})
+            draws = draws.isel({dim: columns.order(names, what)})
         elif names != list(columns) and set(names) == set(columns):
             # ArviZ gives these labels to any dimension that has none.
             raise ValueError(
