@@ -10,6 +10,7 @@ from .diagnostics.describe import describe as describe
 from .diagnostics.plot_bvm import plot_bvm as plot_bvm
 from .diagnostics.plot_matrix import plot_matrix as plot_matrix
 from .diagnostics.summary import summary as summary
+from .estimators.covariance import BayesianCovariance as BayesianCovariance
 from .functionals.derive import derive as derive
 from .models.builders import covariance_model as covariance_model
 from .models.builders import lda_model as lda_model
@@ -21,6 +22,7 @@ from .models.priors.g_wishart import GWishart as GWishart
 from .models.priors.jeffreys import Jeffreys as Jeffreys
 from .models.priors.lkj import LKJ as LKJ
 from .models.priors.normal_wishart import NormalWishart as NormalWishart
+from .models.priors.shrinkage import Shrinkage as Shrinkage
 from .models.priors.truncated_gaussian import TruncatedGaussian as TruncatedGaussian
 from .models.priors.wishart import Wishart as Wishart
 from .sampling.sample import sample as sample

@@ -1,4 +1,4 @@
-"""A progress bar that appears only once a job turns out to be long."""
+"""What a user sees while waiting: a bar once a job turns out to be long, and any compiling."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +22,26 @@ def progress(description: str, total: int, show: bool) -> Iterator[Callable[[int
 
     with ExitStack() as stack:
         yield advance
+
+
+@contextmanager
+def compiling_notice() -> Iterator[None]:
+    """Say so, once, if numba has to compile because its cache on disk lacks a function."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        shown = False
+
+        def on_start(self, _: object) -> None:
+            if not self.shown:
+                print("Compiling the sampler. This takes a few seconds, once.", flush=True)
+            self.shown = True
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()):
+        yield
 
 
 @contextmanager

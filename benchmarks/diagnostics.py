@@ -21,7 +21,7 @@ FIVE = [
 
 
 def summaries():
-    trace = bc.sample(bc.covariance_model(ar_rows(1000, 50)), random_seed=1)
+    trace = bc.sample(bc.covariance_model(ar_rows(1000, 50), bc.Jeffreys()), random_seed=1)
     derive, summary = (timed(lambda: call(trace, FIVE))[0] for call in (bc.derive, bc.summary))
     print(f"Five functionals at p = 50: derive {derive:.2f} s, summary {summary:.2f} s")
     pairs = bc.derive(trace, F.partial_correlation())

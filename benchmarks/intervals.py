@@ -61,6 +61,7 @@ def spectral(p):
 
 
 def study(wanted, covariance, p, n=200, draws=1000, replicates=REPLICATES, **options):
+    options.setdefault("prior", bc.NormalWishart() if "means" in options else bc.Jeffreys())
     table = bc.coverage(
         wanted, covariance=covariance, n=n, p=p, replicates=replicates, draws=draws,
         random_seed=1, progressbar=False, **options,
@@ -186,7 +187,7 @@ def false_alarms():
     """The verdicts in cells whose credible interval covers well."""
 
     def verdict(n, p, seed):
-        model, wanted = bc.covariance_model(ar_rows(n, p, seed)), forms(p)
+        model, wanted = bc.covariance_model(ar_rows(n, p, seed), bc.Jeffreys()), forms(p)
         trace = bc.sample(model, random_seed=seed, functionals=wanted, progressbar=False)
         return bc.summary(trace, wanted)["verdict"]
 

@@ -75,7 +75,10 @@ def fit(data, p):
     wanted = [F.covariance(0, 1), F.precision(0, 0), F.partial_correlation(0, 1), F.log_det()]
     wanted.append(F.quadratic_form(np.ones(p)))
     trace = bc.sample(
-        bc.covariance_model(data), functionals=wanted, random_seed=1, progressbar=False
+        bc.covariance_model(data, bc.Jeffreys()),
+        functionals=wanted,
+        random_seed=1,
+        progressbar=False,
     )
     return bc.summary(trace, wanted)
 

@@ -48,9 +48,17 @@ def tables():
         for form, convert in FORMS.items():
             X, at = convert(rows), f"{form}, {n:,} × {p}"
             race(f"Moments, {at}", lambda: bc.Moments.from_data(X), lambda: np.cov(np.asarray(X).T))
-            race(f"covariance_model, {at}", lambda: bc.covariance_model(X), lambda: plain_model(X))
+            race(
+                f"covariance_model, {at}",
+                lambda: bc.covariance_model(X, bc.Jeffreys()),
+                lambda: plain_model(X),
+            )
             for build in (bc.lda_model, bc.qda_model):
-                race(f"{build.__name__}, {at}", lambda: build(X, y), lambda: plain_model(X))
+                race(
+                    f"{build.__name__}, {at}",
+                    lambda: build(X, y, bc.NormalWishart()),
+                    lambda: plain_model(X),
+                )
 
 
 def scipy_draws(X):
@@ -67,7 +75,7 @@ def priors():
         X = factor_table(n, p)[0]
         holed = np.where(np.random.default_rng(0).random(X.shape) < 0.1 / p, np.nan, X)
         for name, arguments in {
-            "Jeffreys": (X,),
+            "Jeffreys": (X, bc.Jeffreys()),
             "Wishart": (X, bc.Wishart()),
             "Wishart, NormalMean": (X, bc.Wishart(), bc.NormalMean()),
             "NormalWishart": (X, bc.NormalWishart()),
@@ -76,7 +84,7 @@ def priors():
             "GWishart, band": (X, bc.GWishart(3)),
             "GWishart, tree": (X, bc.GWishart(graph=nx.random_labeled_tree(p, seed=0))),
             "GWishart, cycle": (X, bc.GWishart(graph=nx.cycle_graph(p))),
-            "Jeffreys, gaps in a tenth of rows": (holed,),
+            "Jeffreys, gaps in a tenth of rows": (holed, bc.Jeffreys()),
         }.items():
             race(
                 f"{name}, {n:,} × {p}",
@@ -143,7 +151,10 @@ def race_functional(label, trace, functional, peer):
 def functionals():
     """Beside NumPy and az.from_dict, then az.summary, which has no normal or confidence limits."""
     for n, p in SHAPES:
-        trace = sample(bc.covariance_model(factor_table(n, p)[0]), draws=1000 if p < 100 else 250)
+        trace = sample(
+            bc.covariance_model(factor_table(n, p)[0], bc.Jeffreys()),
+            draws=1000 if p < 100 else 250,
+        )
         draws = trace["posterior"]["precision"].values
         for name, (functional, peer) in by_hand(p).items():
             race_functional(f"{name}, p = {p}", trace, functional, lambda: peer(draws))
@@ -154,7 +165,7 @@ def classes():
     for n, p in SHAPES[:2]:
         X, y = factor_table(n, p)
         for build in (bc.lda_model, bc.qda_model):
-            trace = sample(build(X, y))
+            trace = sample(build(X, y, bc.NormalWishart()))
             w, mu = (trace["posterior"][name].values for name in ("precision", "mu"))
             w = w.reshape(4, 1000, -1, p, p)
 
@@ -215,7 +226,7 @@ def plots():
     """Drawn and saved, beside ArviZ's densities of the derived values, and bare matplotlib."""
     wanted = [F.log_det(), F.eigenvalue(1), F.partial_correlation(0, 1)]
     for n, p in SHAPES[:2]:
-        trace = sample(bc.covariance_model(factor_table(n, p)[0]))
+        trace = sample(bc.covariance_model(factor_table(n, p)[0], bc.Jeffreys()))
         draws = trace["posterior"]["precision"].values
         for kind in ("kde", "ecdf", "qq"):
             race(
@@ -275,13 +286,16 @@ def first_calls():
     for name, (call, needed) in {
         "import": ("", "numpy, scipy.linalg, xarray"),
         "Moments": ("bc.Moments.from_data(X)", "pandas, scipy.linalg"),
-        "sample and summary": (fit(None) + summary, "pymc"),
+        "sample and summary": (fit("bc.Jeffreys()") + summary, "pymc"),
         "TruncatedGaussian": (fit("bc.TruncatedGaussian()") + summary, "pymc"),
         "LKJ": (fit("bc.LKJ()") + summary, "pymc"),
         "GWishart, cycle": (fit(cycle) + summary, "pymc, numba, networkx"),
-        "empty cells": (holes + fit(None) + summary, "pymc, numba"),
-        "custom": (fit(None) + "bc.summary(trace, F.custom(lambda s: s[0, 0]))", "pymc"),
-        "plot_bvm": (fit(None) + "bc.plot_bvm(trace, F.log_det())", "pymc, arviz, pylab"),
+        "empty cells": (holes + fit("bc.Jeffreys()") + summary, "pymc, numba"),
+        "custom": (fit("bc.Jeffreys()") + "bc.summary(trace, F.custom(lambda s: s[0, 0]))", "pymc"),
+        "plot_bvm": (
+            fit("bc.Jeffreys()") + "bc.plot_bvm(trace, F.log_det())",
+            "pymc, arviz, pylab",
+        ),
         "BayesianLDA": ("bc.BayesianLDA().fit(X, y).predict(X)", sklearn),
         "SparseDenseLDACV": ("bc.SparseDenseLDACV().fit(X, y).predict(X)", sklearn + ", numba"),
     }.items():

@@ -6,6 +6,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy import stats
 
 import bayescov as bc
 
@@ -39,10 +40,26 @@ def fit(data, prior=None, mean=None, seed=1, **options):
     return bc.sample(model, random_seed=seed, progressbar=False, **options)
 
 
-def plain_nuts(model, draws=1500, seed=2):
-    return pm.sample(
-        draws, chains=2, model=model, random_seed=seed, quiet=True, compute_convergence_checks=False
-    )
+def plain_nuts(model, draws=1500, seed=2, **options):
+    options |= {"quiet": True, "compute_convergence_checks": False}
+    return pm.sample(draws, chains=2, model=model, random_seed=seed, **options)
+
+
+def shrinkage_prior(rng, size, p, dof, log_scales=None):
+    """Precisions and spreads under Shrinkage(sd=ones), from its docstring and SciPy alone."""
+    spread, t = stats.halfnorm(scale=2).rvs((size, 1), random_state=rng), stats.t(2)
+    reach = t.cdf(12 / (3 * spread)) - 0.5
+    upper_mass = 3 * reach / t.pdf(0)  # the two halves have the same density at zero
+    is_upper = rng.random((size, p)) < upper_mass / (upper_mass + 0.5 / stats.norm.pdf(0))
+    upper = 3 * spread * t.ppf(0.5 + reach * rng.random((size, p)))
+    logs = np.where(is_upper, upper, -spread * abs(rng.standard_normal((size, p))))
+    is_outlier = rng.random((size, p)) < max(0.002 * (1 - p / dof), 1e-6)
+    logs = np.where(is_outlier, rng.normal(0, 4, (size, p)), logs)
+    if log_scales is None:
+        log_scales = rng.normal(0, 2, (size, p)) + rng.normal(0, 2, (size, 1))
+    rotations = stats.special_ortho_group(p).rvs(size, random_state=rng)
+    half = rotations / np.exp(log_scales[..., None] + logs[:, None] / 2)
+    return half @ half.mT, spread[:, 0]
 
 
 def mean_and_error(draws):

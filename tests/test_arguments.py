@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from support import ar, class_table, fit
+from support import ar, class_table, fit, short_chains
 
 import bayescov as bc
 from bayescov import functionals as F
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 X, y = class_table((40, 50, 60))
 MEANS = X.groupby(y).mean()

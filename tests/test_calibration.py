@@ -7,7 +7,7 @@ has a false-alarm rate of 0.1%.
 import numpy as np
 import pytest
 from scipy import stats
-from support import ar, fit, pressed_bound, short_chains, simulate
+from support import ar, fit, pressed_bound, short_chains, shrinkage_prior, simulate
 
 import bayescov as bc
 
@@ -74,6 +74,11 @@ def quantities(omega, mu, X):
     return np.array([omega[..., 0, 0], omega.sum(axis=(-2, -1)), log_det, likelihood, mu[..., 0]])
 
 
+def assert_uniform(ranks):
+    p_values = [stats.chisquare(np.bincount(own // 5, minlength=10)).pvalue for own in ranks]
+    assert min(p_values) > 0.001 / len(ranks), p_values
+
+
 @pytest.mark.slow
 @pressed_bound
 @short_chains
@@ -89,6 +94,27 @@ def test_ranks_are_uniform(case):
         means = posterior["mu"].values if "mu" in posterior else np.zeros((DRAWS, 2))
         draws = quantities(posterior["precision"].values, means, X)
         ranks.append((quantities(omega, mu, X) > draws.T).sum(axis=0))
-    checked = np.transpose(ranks)[: 5 if "mu" in posterior else 4]
-    p_values = [stats.chisquare(np.bincount(own // 5, minlength=10)).pvalue for own in checked]
-    assert min(p_values) > 0.001 / len(checked)
+    assert_uniform(np.transpose(ranks)[: 5 if "mu" in posterior else 4])
+
+
+@pytest.mark.slow
+@short_chains
+@pytest.mark.filterwarnings("ignore:The table has .* empty cells")
+@pytest.mark.parametrize(("n", "p", "gaps"), [(15, 6, 0), (4, 6, 0), (30, 20, 0), (12, 3, 3)])
+def test_ranks_are_uniform_under_shrinkage(n, p, gaps):
+    rng, ranks, prior = np.random.default_rng(0), [], bc.Shrinkage(sd=np.ones(p))
+    for omega, spread in zip(*shrinkage_prior(rng, REPLICATES, p, n), strict=True):
+        whole = np.linalg.solve(np.linalg.cholesky(omega).T, rng.standard_normal((p, n))).T
+        X = np.where(np.eye(n, p) * (np.arange(p) < gaps), np.nan, whole)
+        posterior = fit(X, prior, 0, rng, draws=DRAWS * 20, chains=1)["posterior"]
+        posterior = posterior.isel(chain=0, draw=slice(None, None, 20))
+        both = np.concatenate([omega[None], posterior["precision"].values])
+        covariance = np.linalg.inv(both)
+        values = [
+            *quantities(both, np.zeros((DRAWS + 1, p)), whole[gaps:])[:4],
+            covariance[:, 0, 0],
+            covariance[:, 0, 1] / np.sqrt(covariance[:, 0, 0] * covariance[:, 1, 1]),
+            np.append(spread, posterior["spread"]),
+        ]
+        ranks.append([(own[0] > own[1:]).sum() for own in values])
+    assert_uniform(np.transpose(ranks))

@@ -168,7 +168,7 @@ def test_no_interval_is_given_where_none_is_honest():
 
 
 def test_posterior_and_normal_can_agree_and_both_mislead():
-    trace = fit(simulate(200, ar(100)))
+    trace = fit(simulate(200, ar(100)), bc.Jeffreys())
     row = bc.summary(trace, F.partial_correlation(0, 50)).iloc[0]
     assert row["ks"] < 0.05
     assert row["verdict"] == "undercovers"

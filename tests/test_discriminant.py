@@ -11,11 +11,14 @@ from support import (
     class_table,
     log_density,
     plain_nuts,
+    short_chains,
     simulate,
 )
 
 import bayescov as bc
 from bayescov import functionals as F
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 BUILDERS = [bc.lda_model, bc.qda_model]
 PAPER = {"prior": bc.TruncatedGaussian(bound=10), "mean": bc.NormalMean()}

@@ -7,12 +7,14 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 from numpy.linalg import eigvalsh, inv, slogdet
-from support import ar, assert_same_law, fit, simulate, table
+from support import ar, assert_same_law, fit, short_chains, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
 from bayescov.data.gaussians import Gaussians
 from bayescov.data.intake import one_sample
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 P, N = 4, 60
 U, V = np.array([1.0, -2, 0, 0.5]), np.array([0.3, 1, 2, -1])

@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from support import fit, table
+from support import fit, short_chains, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -102,6 +102,7 @@ def test_empty_cells_are_counted_by_column():
         bc.Moments.from_data(COUNTS.mask(COUNTS.isin([4, 5, 9])))
 
 
+@short_chains
 def test_the_users_data_is_never_changed():
     data = table().to_numpy().copy()
     fit(data, draws=5)

@@ -107,7 +107,7 @@ def test_draws_without_the_matrix_have_the_joint_law_of_full_draws(p):
 
 
 def test_wide_tables_need_no_matrix_draws():
-    model = bc.covariance_model(simulate(900, ar(300)))
+    model = bc.covariance_model(simulate(900, ar(300)), bc.Jeffreys())
     tracemalloc.start()
     bc.sample(model, functionals=[F.log_det(), F.correlation(0, 1)])
     peak = tracemalloc.get_traced_memory()[1]
@@ -120,7 +120,7 @@ def test_requests_beyond_a_memory_cap_are_refused_at_once():
     script = """
 import resource, numpy as np, psutil, bayescov as bc
 rng = np.random.default_rng(0)
-model, F = bc.covariance_model(rng.normal(size=(900, 300))), bc.functionals
+model, F = bc.covariance_model(rng.normal(size=(900, 300)), bc.Jeffreys()), bc.functionals
 bc.sample(model, 5, functionals=F.log_det())
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9,) * 2)
 for request in (

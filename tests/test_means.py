@@ -53,8 +53,8 @@ def test_known_and_independent_means_agree_with_nuts(prior, mean):
 
 
 def test_a_known_mean_is_aligned_by_name():
-    by_position = fit(table(), mean=[1, 2, 3], draws=5)
-    by_name = fit(table(), mean=pd.Series({"c": 3, "a": 1, "b": 2}), draws=5)
+    by_position = fit(table(), bc.Jeffreys(), [1, 2, 3], draws=5)
+    by_name = fit(table(), bc.Jeffreys(), pd.Series({"c": 3, "a": 1, "b": 2}), draws=5)
     assert by_name["posterior"].equals(by_position["posterior"])
 
 

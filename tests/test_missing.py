@@ -176,7 +176,7 @@ def test_units_and_origin_change_nothing():
 def test_singular_tables_with_gaps_are_sampled_and_flagged(data):
     trace = fit(data.mask(np.eye(*data.shape, dtype=bool)), draws=300)
     row = bc.summary(trace, F.log_det()).iloc[0]
-    assert trace.attrs["prior"].startswith("Wishart")
+    assert trace.attrs["prior"].startswith("Shrinkage")
     assert np.isfinite(row["mean"])
     assert np.isnan(row["bvm_sd"])
 

@@ -6,11 +6,13 @@ import pandas as pd
 import pytest
 from matplotlib.text import Text
 from scipy import stats
-from support import ar, class_table, fit, simulate, table
+from support import ar, class_table, fit, short_chains, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
 from bayescov.diagnostics.figures import plain
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 
 def curve(collection, panel, label):
@@ -104,7 +106,7 @@ def test_users_text_stays_text(tmp_path):
     titles = " ".join(annotation.text for annotation in figure.layout.annotations)
     assert "&lt;b&gt;x" in titles
     assert "$" not in titles
-    assert "<b>" not in bc.summary(trace, F.correlation())._repr_html_()
+    assert "<b>x" not in bc.summary(trace, F.correlation())._repr_html_()
 
 
 def test_matrix_shows_means_and_marks_pairs_that_exclude_zero(trace):

@@ -39,6 +39,7 @@ PRIORS = {
     "star": (bc.GWishart(graph=[(0, 1), (0, 2), (0, 3)], b=2.5, scale=DENSE), "g-wishart", False),
     "cycle": (bc.GWishart(graph=CYCLE), "g-wishart-gibbs", True),
     "lkj": (bc.LKJ(), "wishart-proposal", True),
+    "shrinkage": (bc.Shrinkage(), "shrinkage-gibbs", True),
     "own": (documented_prior(), "nuts", False),
 }
 BUILDERS = {
@@ -88,7 +89,10 @@ def test_units_and_origin_change_only_the_units_of_the_answer(name, kind):
     restored = after.copy(deep=True)
     restored["posterior"]["precision"].values *= np.outer(scale, scale)
     restored["posterior"]["mu"].values[:] = (after["posterior"]["mu"].values - shift) / scale
-    if name in DIRECT:
+    if name == "shrinkage":  # whose chain amplifies rounding errors, so that only its law is kept
+        restored["posterior"]["log_scale"].values -= np.log(scale)
+        assert_same_posterior(before, restored)
+    elif name in DIRECT:
         for variable in ("precision", "mu"):
             np.testing.assert_allclose(
                 restored["posterior"][variable], before["posterior"][variable], atol=1e-6
@@ -98,7 +102,7 @@ def test_units_and_origin_change_only_the_units_of_the_answer(name, kind):
 
 
 @pytest.mark.parametrize("kind", ["covariance", "qda"])
-@pytest.mark.parametrize("name", PRIORS)
+@pytest.mark.parametrize("name", [name for name in PRIORS if name != "shrinkage"])  # many to one
 def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
     model, rng = build(name, kind), np.random.default_rng(0)
     start = pm.initial_point.make_initial_point_expression(
@@ -140,7 +144,8 @@ def test_transforms_are_bijections_with_the_right_jacobian(name, kind):
 @pytest.mark.parametrize(("name", "kind"), list(zip(PRIORS, cycle(BUILDERS))))  # each compiles
 def test_sampler_agrees_with_nuts_and_pymc_accepts_both_traces(name, kind):
     model = build(name, kind)
-    ours, theirs = bc.sample(model, random_seed=1, progressbar=False), plain_nuts(model)
+    ours = bc.sample(model, random_seed=1, progressbar=False)
+    theirs = plain_nuts(model, **({"target_accept": 0.99} if name == "shrinkage" else {}))
     assert_same_posterior(ours, theirs)
     assert not theirs["sample_stats"]["diverging"].any()
     with model:

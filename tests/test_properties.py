@@ -5,10 +5,12 @@ import pandas as pd
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import fit
+from support import fit, short_chains
 
 import bayescov as bc
 from bayescov import functionals as F
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 quick = settings(max_examples=15, derandomize=True, database=None, deadline=None)
 priors = st.sampled_from([None, bc.Wishart(), bc.NormalWishart(b=0.5)])

@@ -27,7 +27,7 @@ from bayescov.numerics.convergence import ess_and_r_hat
 
 
 @short_chains
-@pytest.mark.parametrize("prior", [bc.Wishart(), bc.TruncatedGaussian()])
+@pytest.mark.parametrize("prior", [bc.Wishart(), bc.TruncatedGaussian(), bc.Shrinkage()])
 def test_a_seed_gives_the_same_draws_on_any_number_of_threads(prior):
     X, traces = simulate(9000, ar(130)), []
     for threads in (1, 2, 5):
@@ -40,7 +40,7 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_threads(prior):
 
 
 def test_memory_stays_near_that_of_the_draws():
-    model = bc.covariance_model(simulate(300, ar(80)))
+    model = bc.covariance_model(simulate(300, ar(80)), bc.Jeffreys())
     tracemalloc.start()
     trace = bc.sample(model, 500, progressbar=False)
     bc.derive(trace, [F.covariance(0, 1), F.eigenvalue(1)])
@@ -91,6 +91,7 @@ def test_any_change_to_a_model_is_noticed(change):
     assert original_problem(model) is None
 
 
+@short_chains
 def test_copies_and_edits_in_place_cannot_go_unseen():
     data = table().to_numpy().copy()
     model = bc.covariance_model(data)
@@ -103,7 +104,7 @@ def test_copies_and_edits_in_place_cannot_go_unseen():
 
 
 def test_new_data_get_their_own_posterior_and_summary():
-    with bc.covariance_model(table()) as model:
+    with bc.covariance_model(table(), bc.Jeffreys()) as model:
         replace_rows(model)
     trace, fresh = bc.sample(model, random_seed=1, progressbar=False), fit(3 * table(90, seed=5))
     assert trace.attrs["sampler"] == "nuts"
@@ -157,9 +158,10 @@ def test_a_moments_model_samples_and_replicates_its_statistics(n):
 
 def test_a_bare_covariance_gives_the_same_precision_as_its_rows():
     data = table()
-    bare = fit(bc.Moments.from_covariance(data.cov(), len(data)))
+    bare = fit(bc.Moments.from_covariance(data.cov(), len(data)), bc.Jeffreys())
     assert list(bare["posterior"]) == ["precision"]
-    np.testing.assert_allclose(bare["posterior"]["precision"], fit(data)["posterior"]["precision"])
+    rows = fit(data, bc.Jeffreys())
+    np.testing.assert_allclose(bare["posterior"]["precision"], rows["posterior"]["precision"])
     assert bc.summary(bare, F.covariance("a", "a"))["bvm_center"].item() == pytest.approx(
         data.a.var()
     )
@@ -188,6 +190,7 @@ def test_ess_and_r_hat_are_arvizs(draws):
     [
         ("Wishart", "functionals=bc.functionals.eigenvalue(1)"),
         ("TruncatedGaussian", "functionals=bc.functionals.eigenvalue(1)"),
+        ("Shrinkage", "functionals=bc.functionals.eigenvalue(1)"),
         pytest.param("Wishart", "method='nuts'", marks=pytest.mark.slow),
     ],
 )
@@ -214,10 +217,10 @@ bc.sample(model, 500_000, {options})
     assert b"KeyboardInterrupt" in errors
 
 
-def test_direct_routes_compile_nothing_and_reading_a_trace_needs_no_pymc(tmp_path):
+def test_wishart_routes_compile_nothing_and_reading_a_trace_needs_no_pymc(tmp_path):
     sample = """
 import sys, numpy as np, bayescov as bc
-for prior in (None, bc.Wishart(), bc.TruncatedGaussian()):
+for prior in (bc.Jeffreys(), bc.Wishart(), bc.TruncatedGaussian()):
     trace = bc.sample(bc.covariance_model(np.random.default_rng(0).normal(size=(50, 3)), prior))
 trace.to_netcdf(sys.argv[1])
 assert "numba" not in sys.modules

@@ -35,6 +35,7 @@ KINDS = {
     "lda": lambda: bc.sample(bc.lda_model(*class_table()), random_seed=1, **SMALL),
     "qda": lambda: bc.sample(bc.qda_model(*class_table()), random_seed=1, **SMALL),
     "arguments": lambda: bc.derive(KINDS["lda"](), WITH_ARGUMENTS),
+    "shrinkage": lambda: bc.sample(bc.qda_model(*class_table(), bc.Shrinkage()), **SMALL),
     "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
     "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
 }

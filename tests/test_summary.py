@@ -5,7 +5,7 @@ import pytensor.tensor as pt
 import pytest
 from scipy import stats
 from sklearn.datasets import load_breast_cancer, load_iris
-from support import ar, fit, simulate, table
+from support import ar, fit, short_chains, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -154,3 +154,60 @@ def test_an_indicators_mean_is_a_posterior_probability():
     row = bc.summary(trace, F.custom(lambda s: s[0, 1] > 0.5)).iloc[0]
     assert 0.1 < row["mean"] == pytest.approx(share.item())
     assert row["verdict"] == "undefined"
+
+
+def test_the_estimate_is_the_middle_of_the_confidence_distribution():
+    data = table(20, 8)
+    wanted = [F.covariance("a", "a"), F.precision("a", "a"), F.correlation("a", "b"), F.log_det()]
+    rows, scatter = bc.summary(fit(data), wanted, ci_prob=1e-9), 19 * data.cov().to_numpy()
+    exact = [
+        scatter[0, 0] / stats.chi2(19).median(),
+        np.linalg.inv(scatter)[0, 0] * stats.chi2(12).median(),
+    ]
+    np.testing.assert_allclose(rows["estimate"][:2], exact)
+    np.testing.assert_allclose(rows["estimate"], rows["conf1e-07_lb"], rtol=1e-6)
+    assert bc.summary(fit(table(6, 8)), F.log_det())["estimate"].isna().all()
+
+
+@short_chains
+@pytest.mark.filterwarnings("ignore:The data press against")
+def test_every_reason_ends_with_what_to_do():
+    heavy = table(300) / np.sqrt(np.random.default_rng(0).chisquare(4, (300, 1)))
+    traces = [
+        *(fit(table(30, 12), prior) for prior in (None, bc.Jeffreys(), bc.GWishart(1))),
+        *map(fit, (table(8, 12), heavy, bc.Moments.from_data(table(5000)))),
+        fit(table(), draws=20),
+        fit(table(400), bc.TruncatedGaussian(bound=1)),
+    ]
+    wanted = [F.precision(), F.partial_correlation(), F.eigenvalue(2), F.log_det()]
+    rows = pd.concat([bc.summary(trace, wanted) for trace in traces])
+    assert set(rows["verdict"]) == {"agrees", "departs", "undercovers", "undefined", "unconverged"}
+    assert (rows["reason"] != "")[rows["verdict"] != "agrees"].all()
+    endings = rows["reason"][rows["reason"] != ""].str.split("; ").str[-1]
+    assert endings.str.match("report |raise |take ").all()
+    assert (
+        endings[rows["verdict"][rows["reason"] != ""] == "undercovers"]
+        .str.contains("the confidence")
+        .all()
+    )
+
+
+def test_the_advice_names_the_interval_that_covers():
+    truth = ar(30)
+    X = simulate(75, truth)
+    assert judged(fit(X, bc.Jeffreys()), F.covariance(0, 0))[1].endswith(
+        "report the confidence interval, or try prior=Shrinkage()"
+    )
+    trace = fit(X)
+    assert judged(trace, F.log_det())[1].endswith("report either interval, as the two agree")
+    shrunk = bc.summary(trace, [F.partial_correlation(j, j + 1) for j in range(29)])
+    assert shrunk["reason"].str.match("prior's pull: Shrinkage.*report the confidence").mean() > 0.8
+
+
+def test_only_a_conjugate_prior_is_called_conjugate():
+    X = simulate(400, ar(10))
+    draws = fit(X, bc.Wishart(scale=1), mean=0)["posterior"]["precision"]
+    for trace in (fit(X, bc.LKJ()), bc.from_draws(X, draws), fit(X)):
+        reason = judged(trace, F.log_det())[1]
+        assert "the theory needs at least p³ ≪ n" in reason
+        assert "conjugate" not in reason

@@ -4,10 +4,12 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
-from support import class_table, fit, table
+from support import class_table, fit, short_chains, table
 
 import bayescov as bc
 from bayescov import functionals as F
+
+pytestmark = short_chains  # a few draws of the default prior serve most of these
 
 WANTED = [F.log_det(), F.partial_correlation(), F.covariance(), F.quadratic_form([1, 2, 3])]
 

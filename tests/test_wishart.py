@@ -76,15 +76,13 @@ def test_default_scale_maximises_the_evidence():
     np.testing.assert_allclose(scale, 40 / (best * np.diag(scatter)), rtol=1e-5)
 
 
-def test_default_prior_is_named_and_printed():
+def test_the_prior_is_named_and_printed():
     data = table()
-    assert "prior: Jeffreys()" in repr(bc.summary(fit(data), F.log_det()))
-    for awkward in (data[:6], data.assign(d=data.a + data.b)):
-        trace = fit(awkward)
-        assert trace.attrs["prior"] == "Wishart(b=3)"
-        record = bc.describe(trace)
-        assert f"scale = a {record.prior['scale'][0]:.5g} b" in " ".join(repr(record).split())
-    with pytest.raises(ValueError, match="dependent columns.*Wishart"):
+    trace = fit(data[:6], bc.Wishart())
+    assert "prior: Wishart(b=3)" in repr(bc.summary(trace, F.log_det()))
+    record = bc.describe(trace)
+    assert f"scale = a {record.prior['scale'][0]:.5g} b" in " ".join(repr(record).split())
+    with pytest.raises(ValueError, match="dependent columns.*Shrinkage"):
         fit(data.assign(d=data.a + data.b), bc.Jeffreys())
 
 

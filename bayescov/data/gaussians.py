@@ -1,7 +1,7 @@
 """Values of a model's parameters: one point, or a block of draws."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -13,16 +13,39 @@ from bayescov.data.trace import require_whole
 from bayescov.numerics import Array
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import estimate_on_graph
+from bayescov.numerics.laws import State
 from bayescov.numerics.matrices import Matrices
 
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:
-    """Each group's (..., p, p) matrices, and the (..., classes, p) means, NaN if not known."""
+    """Each group's (..., p, p) matrices, and the (..., classes, p) means, NaN if not known.
+
+    A sampler's ``extras`` have the shape (draws, groups, ...).
+    """
 
     layout: Layout
     matrices: Sequence[Matrices]
     means: Array
+    extras: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def from_states(cls, layout: Layout, states: Sequence[State], means: Array) -> Self:
+        """From each group's sampler."""
+        paths = states[0].extras
+        extras = {path: np.stack([one.extras[path] for one in states], axis=1) for path in paths}
+        return cls(layout, [state.matrices for state in states], means, extras)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Successive blocks of draws as one."""
+        groups = zip(*(part.matrices for part in parts), strict=True)
+        matrices = [
+            Matrices(precision=np.concatenate([m.precision for m in own])) for own in groups
+        ]
+        paths = parts[0].extras
+        extras = {path: np.concatenate([part.extras[path] for part in parts]) for path in paths}
+        return cls(parts[0].layout, matrices, np.concatenate([one.means for one in parts]), extras)
 
     @classmethod
     def from_precision(cls, layout: Layout, precision: Array, means: Array) -> Self:

@@ -23,7 +23,7 @@ MOST_COLUMNS = 5000  # a model holds several p × p matrices, of 200 MB each at 
 def one_sample(data: ArrayLike) -> Sample:
     if isinstance(data, Moments):
         return Sample(Layout(_not_too_many(data.columns)), (data,))
-    table = _read(data)
+    table = read_model_table(data)
     return summarise(Layout(table.columns), copy(table.values))
 
 
@@ -40,7 +40,7 @@ def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
         return Sample(Layout(columns, classes, pooled), moments)
     if isinstance(y, str):
         raise TypeError(f"y must be the labels, not a name. Pass X[{y!r}], and drop it from X.")
-    table = _read(X)
+    table = read_model_table(X)
     names, codes = read_classes(y, table)
     layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)
     return summarise(layout, copy(table.values), codes)
@@ -70,7 +70,8 @@ def is_by_class(values: ArrayLike) -> bool:
     return any(isinstance(part, Mapping) or np.ndim(part) for part in parts)
 
 
-def _read(data: ArrayLike) -> Table:
+def read_model_table(data: ArrayLike) -> Table:
+    """A table that a model can hold, which may have empty cells."""
     if hasattr(data, "to_delayed") or isinstance(data, Iterator):
         raise TypeError("Summarise a Dask collection or batches with Moments.from_data first.")
     table = read_table(data, allow_gaps=True)

@@ -47,8 +47,12 @@ class Layout:
         return (*self.class_dims, "feature")
 
     @property
+    def group_dims(self) -> tuple[str, ...]:
+        return () if self.pooled else self.class_dims
+
+    @property
     def precision_dims(self) -> tuple[str, ...]:
-        return (*(() if self.pooled else self.class_dims), "feature", "feature_bis")
+        return (*self.group_dims, "feature", "feature_bis")
 
     def by_class(self, stack: Array) -> Array:
         """Drop the leading class axis where the model has none."""

@@ -35,7 +35,8 @@ class Record:
     known_mean: list[list[float]] | None
     prior: dict[str, Any] = field(default_factory=dict)
     mean: dict[str, Any] = field(default_factory=dict)
-    family: Literal["conjugate", "gaussian", "jeffreys"] | None = None  # for the paper's regimes
+    # Which of the paper's regimes applies, and what to advise.
+    family: Literal["conjugate", "gaussian", "jeffreys", "shrinkage"] | None = None
     box: Box | None = None
     edges: list[list[int]] | None = None  # the precision's graph, by column position
 

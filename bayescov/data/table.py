@@ -47,7 +47,7 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
     return table
 
 
-def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
+def read_rows(data: ArrayLike, columns: Labels, what: str, allow_gaps: bool = False) -> Array:
     """New rows for known columns: one row or many, aligned by name where they have names."""
     # np.ndim would convert a whole Polars or PyArrow table.
     if isinstance(data, Mapping) or len(getattr(data, "shape", None) or np.shape(data)) == 1:
@@ -55,7 +55,7 @@ def read_rows(data: ArrayLike, columns: Labels, what: str) -> Array:
     table = _convert(data)
     values = _aligned(table, columns, what)
     if not np.isfinite(np.einsum("ij->", values)):
-        refuse_incomplete(values, columns, what)
+        refuse_incomplete(np.where(np.isnan(values) & allow_gaps, 0, values), columns, what)
     doubt_marks(values, columns)
     return values
 

@@ -59,6 +59,7 @@ class Comparison:
             "bvm_center": normal.center,
             "bvm_sd": normal.sd,
             "ks": posterior.ks,
+            "estimate": case.confidence.estimate,
             f"conf{percent}_lb": case.confidence.lower,
             f"conf{percent}_ub": case.confidence.upper,
             "ess_bulk": posterior.ess,

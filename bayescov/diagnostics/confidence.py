@@ -21,6 +21,7 @@ GREATEST_SCORE = 7.5  # further out, a normal probability rounds to one
 class Confidence:
     """For each scalar: an interval, and its confidence distribution's quantiles at `SCORES`."""
 
+    estimate: Array  # the median
     lower: Array
     upper: Array
     quantiles: Array
@@ -59,8 +60,10 @@ class Confidence:
 
         limits[~wanted] = np.nan
         unreliable &= wanted
-        lower, upper = np.where(unreliable, np.nan, limits[:, -2:].T)
-        return cls(lower, upper, limits[:, :-2], normal.tail_inflation, unreliable)
+        estimate, lower, upper = np.where(
+            unreliable, np.nan, limits[:, [len(SCORES) // 2, -2, -1]].T
+        )
+        return cls(estimate, lower, upper, limits[:, :-2], normal.tail_inflation, unreliable)
 
     @property
     def ends_95(self) -> Array:

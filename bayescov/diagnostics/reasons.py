@@ -1,4 +1,4 @@
-"""In plain words, why a scalar got its verdict."""
+"""In plain words, why a scalar got its verdict, and what to do about it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from bayescov.functionals.base import Regime
 from bayescov.numerics import Array
 
 SMALL_SAMPLE_SHIFT = 2.6  # over √n: how many deviations a variance's median moves even at p = 1
+NARROWING_AS_SHIFT = 0.6  # the shift that gives the same ks as a unit change in log sd
 NOTABLE_INFLATION = 1.1
 
 
@@ -38,7 +39,8 @@ class Reasons:
             Finding.AGREES: lambda i: "",
         }
         for i, finding in enumerate(self.case.findings):
-            yield "; ".join(filter(None, [explain[finding](i), self._interval(i, finding)]))
+            facts = [*filter(None, [explain[finding](i), self._interval(i, finding)])]
+            yield "; ".join([*facts, self._advice(i, finding)]) if facts else ""
 
     @property
     def p(self) -> int:
@@ -59,6 +61,29 @@ class Reasons:
             return f"heavy tails widen the confidence interval {widening:.2f} times"
         return ""
 
+    def _advice(self, i: int, finding: Finding) -> str:
+        case = self.case
+        if finding is Finding.NOT_FINITE:
+            return "rewrite it so that every covariance gives a number"
+        if finding is Finding.FIXED:
+            return "report its value, with no interval"
+        if finding is Finding.UNCONVERGED:
+            return "raise target_accept" if case.divergences else "take more draws"
+        if np.isnan(case.confidence.lower[i]):
+            return f"report the credible interval, and see if it holds under {self._other_prior}"
+        if not case.intervals_differ[i]:
+            return "report either interval, as the two agree"
+        if self.pressed:
+            return "raise bound=, or report the confidence interval"
+        # No Gaussian model's posterior allows for heavy tails.
+        if self.record.family == "shrinkage" or case.confidence.inflation[i] > NOTABLE_INFLATION:
+            return "report the confidence interval"
+        return f"report the confidence interval, or try {self._other_prior}"
+
+    @property
+    def _other_prior(self) -> str:
+        return "prior=Wishart()" if self.record.family == "shrinkage" else "prior=Shrinkage()"
+
     def _undercoverage(self, i: int) -> str:
         found = f"the 95% credible interval has {self.case.mass[i]:.0%} confidence"
         if (reverse := self.case.reverse_mass[i]) < self.case.mass[i]:
@@ -72,11 +97,11 @@ class Reasons:
 
     def _unconverged(self, i: int) -> str:
         if self.case.divergences:
-            return f"NUTS diverged {self.case.divergences} times; raise target_accept"
+            return f"NUTS diverged {self.case.divergences} times"
         if np.isnan(self.case.posterior.ess[i]):
             return "too few distinct draws to judge"
         ess, r_hat = self.case.posterior.ess[i], self.case.posterior.r_hat[i]
-        return f"ESS is {ess:.0f} and R-hat {r_hat:.3f}; take more draws"
+        return f"ESS is {ess:.0f} and R-hat {r_hat:.3f}"
 
     def _tied(self, i: int) -> str:
         return (
@@ -104,9 +129,16 @@ class Reasons:
         as_shift = 2 * ndtri((1 + min(self.case.posterior.ks[i], 0.999)) / 2)
         small = SMALL_SAMPLE_SHIFT / np.sqrt(n)
         repulsion = 1 / (2 * np.sinh(gap / 2) * np.sqrt(2 * n))
-        rest = max(abs(shift - pull), as_shift - abs(pull)) - small - repulsion
+        # Uninformative priors make no posterior narrower than the normal.
+        narrowing = max(sd / self.case.posterior.sd[i], 1)
+        squeeze = NARROWING_AS_SHIFT * np.log(narrowing)
+        rest = max(abs(shift - pull), as_shift - abs(pull) - squeeze) - small - repulsion
         causes = [
             (abs(pull), self._pull(pull)),
+            (
+                squeeze,
+                f"prior's pull: {self.record.label} makes this {narrowing:.1f} times narrower",
+            ),
             (
                 repulsion,
                 f"small eigengap: the nearest eigenvalue is a factor {np.exp(gap):.2f} away",
@@ -128,9 +160,11 @@ class Reasons:
         family, edges = self.record.family, self.record.edges
         if edges is not None:
             return f"dimension: {self.p + len(edges)} free entries for n = {n:.0f}"
-        needs, prior = regime.conjugate, "a conjugate prior"
-        if family == "gaussian":
-            needs, prior = regime.gaussian, "the Gaussian prior"
-        elif family == "jeffreys":  # it lacks the p degrees of freedom that centre Σ's posterior
-            needs, prior = "p²" if needs == "p" else needs, "Jeffreys' prior"
-        return f"dimension: p = {self.p}, n = {n:.0f}; under {prior} the theory needs {needs} ≪ n"
+        needs = {
+            "conjugate": f"under a conjugate prior the theory needs {regime.conjugate}",
+            "gaussian": f"under the Gaussian prior the theory needs {regime.gaussian}",
+            # It lacks the p degrees of freedom that centre Σ's posterior.
+            "jeffreys": "under Jeffreys' prior the theory needs "
+            + ("p²" if regime.conjugate == "p" else regime.conjugate),
+        }.get(family or "", f"the theory needs at least {regime.conjugate}")
+        return f"dimension: p = {self.p}, n = {n:.0f}; {needs} ≪ n"

@@ -31,7 +31,8 @@ def summary(
     Returns
     -------
     DataFrame
-        A row for each scalar, unrounded. ``attrs["prior"]`` names the prior.
+        A row for each scalar, unrounded. ``estimate`` is the point that goes with the confidence
+        interval, and ``reason`` ends with what to do. ``attrs["prior"]`` names the prior.
     """
     comparison = Comparison.of(idata, functionals, ci_prob, truth)
     table = Summary(comparison.table)

@@ -14,7 +14,7 @@ from bayescov.diagnostics.confidence import Confidence
 from bayescov.diagnostics.normal import Approximation, Normal
 from bayescov.diagnostics.posterior import Posterior
 from bayescov.functionals.base import Functional
-from bayescov.numerics import Array
+from bayescov.numerics import Array, Mask
 from bayescov.numerics.convergence import mixes_poorly
 
 LEAST_MASS = 0.88  # that each of posterior and confidence must give the other's 95% interval
@@ -84,6 +84,11 @@ class Assessment:
         return ends[1] - ends[0]
 
     @cached_property
+    def intervals_differ(self) -> Mask:
+        """Whether either of the credible and confidence intervals has too little of the other."""
+        return np.fmin(self.mass, self.reverse_mass) < LEAST_MASS
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The first that applies to each scalar."""
         posterior, normal = self.posterior, self.normal
@@ -97,7 +102,7 @@ class Assessment:
             Finding.FLAT: normal.sd == 0,
             # A real difference of 0.05, plus the 95% point of the Monte Carlo error.
             Finding.DEPARTS: posterior.ks > 0.05 + 1.36 / np.sqrt(posterior.ess),
-            Finding.UNDERCOVERS: np.fmin(self.mass, self.reverse_mass) < LEAST_MASS,
+            Finding.UNDERCOVERS: self.intervals_differ,
             Finding.AGREES: np.ones(len(poor), dtype=bool),
         }
         order = list(rules)

@@ -30,7 +30,7 @@ class AnchoredRV(SymbolicRandomVariable):
 @_logprob.register(AnchoredRV)
 def _(op: AnchoredRV, values: list[Any], prior: Any, start: Any, **kwargs: Any) -> TensorVariable:
     logp = pm.logp(prior, *values, warn_rvs=False)
-    return logp.sum(axis=-1) if prior.owner.op.ndim_supp == 0 else logp
+    return logp.sum(axis=-1) if prior.owner.op.ndim_supp < op.ndim_supp else logp
 
 
 @_support_point.register(AnchoredRV)
@@ -46,7 +46,9 @@ def add_anchored(
         prior = change_dist_size(prior, start.shape[: start.ndim - prior.ndim], expand=True)
     inputs = [prior, pt.as_tensor(start)]
     outputs = [pt.specify_shape(prior, start.shape)]
-    op = AnchoredRV(inputs, outputs, ndim_supp=max(prior.owner.op.ndim_supp, 1))
+    op = AnchoredRV(
+        inputs, outputs, ndim_supp=max(prior.owner.op.ndim_supp, transform.ndim_supp or 0)
+    )
     return pm.modelcontext(None).register_rv(
         op(*inputs), name, dims=dims, default_transform=transform
     )

@@ -6,12 +6,9 @@ from bayescov.data.intake import class_samples, one_sample
 from bayescov.data.sample import Sample
 from bayescov.models.assembly import assemble
 from bayescov.models.priors.base import Prior
-from bayescov.models.priors.normal_wishart import NormalWishart
 from bayescov.models.problem import Problem
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.threads import serial_blas
-
-_NORMAL_WISHART = NormalWishart()
 
 
 def covariance_model(
@@ -24,10 +21,11 @@ def covariance_model(
     data : data frame, (n, p) array or Moments
         Empty cells are modelled as missing at random.
     prior : Prior, optional
-        By default `Jeffreys`, or `Wishart` if there are dependent columns or too few rows.
+        By default `Shrinkage`. `Jeffreys` takes its place where n ≥ 8p², as the two then agree,
+        and a Wishart above 300 columns or below 5 degrees of freedom.
     mean : float, (p,) array or NormalMean, optional
         A known mean (``0`` is the paper's setting), or a prior independent of the precision.
-        By default it is unknown, with a weak conjugate prior.
+        By default it is unknown, with a flat or weak prior.
 
     Returns
     -------
@@ -39,7 +37,7 @@ def covariance_model(
 
 
 def lda_model(
-    X: ArrayLike, y: ArrayLike = None, prior: Prior = _NORMAL_WISHART, mean: ArrayLike = None
+    X: ArrayLike, y: ArrayLike = None, prior: Prior | None = None, mean: ArrayLike = None
 ) -> pm.Model:
     """A PyMC model of Gaussian classes that share one precision: x ~ N(mu[y], precision⁻¹).
 
@@ -48,7 +46,8 @@ def lda_model(
     X : data frame, (n, p) array, or dict of each class's Moments
     y : (n,) array
         Class labels; left out if ``X`` holds Moments.
-    prior : Prior
+    prior : Prior, optional
+        As for `covariance_model`, but with `NormalWishart` below 5 degrees of freedom.
     mean : float, (p,) or (classes, p) array or NormalMean, optional
         As for `covariance_model`. `NormalWishart` sets the means itself, and refuses it.
     """
@@ -56,7 +55,7 @@ def lda_model(
 
 
 def qda_model(
-    X: ArrayLike, y: ArrayLike = None, prior: Prior = _NORMAL_WISHART, mean: ArrayLike = None
+    X: ArrayLike, y: ArrayLike = None, prior: Prior | None = None, mean: ArrayLike = None
 ) -> pm.Model:
     """A PyMC model of Gaussian classes with a precision each: x ~ N(mu[y], precision[y]⁻¹).
 

@@ -18,11 +18,13 @@ def log_evidence(model: pm.Model) -> float:
     if problem.sample.gaps:
         raise ValueError(f"The evidence has no closed form when cells are empty. {instead}")
     sample, data = problem.sample, problem.mean.scatter(problem.sample)
-    terms = [*map(problem.prior.log_evidence, data.matrices, data.dof)]
+    groups = enumerate(zip(data.matrices, data.dof, strict=True))
+    terms = [problem.prior.of_group(group).log_evidence(*own) for group, own in groups]
     terms.append(problem.mean.log_evidence(sample))
     if None in terms:
         raise ValueError(
             f"{problem.label} with this prior on the means has no evidence in closed form: that "
-            f"needs a proper conjugate prior, and any graph must be decomposable. {instead}"
+            "needs a proper conjugate prior such as prior=NormalWishart(), and any graph must be "
+            f"decomposable. {instead}"
         )
     return float(sum(filter(None, terms)) - data.dof.sum() * data.p * np.log(2 * np.pi) / 2)

@@ -15,8 +15,7 @@ from bayescov.data.sample import Sample
 from bayescov.models.means.base import KnownMean, MeanPrior
 from bayescov.models.means.normal import NormalMean
 from bayescov.models.priors.base import Prior
-from bayescov.models.priors.jeffreys import Jeffreys
-from bayescov.models.priors.wishart import Wishart
+from bayescov.models.priors.default import default_prior
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.laws import Target
 from bayescov.numerics.matrices import Matrices
@@ -34,7 +33,7 @@ class Problem:
     def pose(cls, sample: Sample, prior: Prior | None, mean: ArrayLike) -> Self:
         """Check the data and resolve the priors, as the user gave them, against it."""
         if prior is not None and not isinstance(prior, Prior):
-            raise TypeError(f"prior must be a prior such as bayescov.Wishart(), not {prior!r}.")
+            raise TypeError(f"prior must be a prior such as bayescov.Shrinkage(), not {prior!r}.")
         refuse_degenerate(sample)
         given: MeanPrior | None = None
         if isinstance(mean, NormalMean):
@@ -46,7 +45,7 @@ class Problem:
             sample = replace(sample, known_mean=known if sample.has_means else None)
             sample = maximise_likelihood(sample)
             given = KnownMean(sample.known_mean)
-        prior = prior or _default_prior(sample)
+        prior = prior or default_prior(sample, mean is not None)
         resolved = prior.resolve(sample.scatter)
         means = resolved.mean_prior(sample, given) if sample.has_means else KnownMean(None)
         return cls(sample, resolved, means, repr(prior), means.far_mode(sample, resolved.guess))
@@ -57,16 +56,20 @@ class Problem:
         mean = vars(self.mean) | {"name": type(self.mean).__name__}
         return Record.of(self.sample, self.label, prior=prior, mean=mean, **self.prior.facts())
 
-    def targets(self) -> list[Target] | None:
-        """Each group's posterior for the precision alone; None if only NUTS can sample it."""
+    def targets(self, means: Array | None = None) -> list[Target] | None:
+        """Each group's posterior for the precision, alone or given the means.
+
+        None if only NUTS can sample it.
+        """
         if self.far_mode is not None:
             return None
-        data, targets = self.mean.scatter(self.sample), []
-        for group, target in enumerate(map(self.prior.posterior, data.factorised, data.dof)):
-            if target is None:
+        sample, targets = self.sample, []
+        data = self.mean.scatter(sample) if means is None else sample.scatter_about(means)
+        for group, own in enumerate(zip(data.factorised, data.dof, strict=True)):
+            if (target := self.prior.of_group(group).posterior(*own)) is None:
                 return None
-            weights = target.log_weights + self.mean.log_weights(self.sample, group)
-            targets.append(replace(target, log_weights=weights))
+            weights = self.mean.log_weights(sample, group) if means is None else ()
+            targets.append(replace(target, log_weights=target.log_weights + weights))
         return targets
 
     def draw_means(self, rng: np.random.Generator, matrices: Sequence[Matrices]) -> Array:
@@ -88,10 +91,3 @@ def refuse_degenerate(sample: Sample) -> None:
     if sample.constant.any():
         names = listing(sample.layout.columns.where(sample.constant))
         raise ValueError(f"Column {names} is constant, so it has no variance to model. Drop it.")
-
-
-def _default_prior(sample: Sample) -> Prior:
-    """Jeffreys' prior wherever it gives every entry of Σ a finite posterior variance."""
-    data = sample.scatter
-    enough = sample.complete_dof.min() > data.p + 3 and not data.singular.any()
-    return Jeffreys() if enough else Wishart()

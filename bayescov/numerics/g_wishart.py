@@ -1,6 +1,5 @@
 """The G-Wishart law: det(Ω)^((δ-2)/2) exp(-tr(DΩ)/2) on matrices with a graph's zeros."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,7 +9,14 @@ import numpy as np
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph, blocks_of
 from bayescov.numerics.graph_fit import column_roots, fit_graph, from_columns
-from bayescov.numerics.laws import IndependentLaw, Law, Target, bartlett, wishart_log_normalizer
+from bayescov.numerics.laws import (
+    IndependentLaw,
+    Law,
+    State,
+    Target,
+    bartlett,
+    wishart_log_normalizer,
+)
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks, lengths
 
@@ -69,6 +75,7 @@ class CliqueGibbs(Law):
     delta: float
     sweeps: int = 1  # between kept draws
     name = "g-wishart-gibbs"
+    compiled = True
 
     @cached_property
     def start(self) -> Array:
@@ -91,23 +98,19 @@ class CliqueGibbs(Law):
         sweeps = self.sweeps * int(np.clip(np.ceil(np.log(0.35) / np.log(slowest)), 2, 10))
         return replace(self, sweeps=sweeps).tuned(rng) if sweeps <= MOST_SWEEPS else None
 
-    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
-        state = self._advance(rng, self.start, WARM_UP)[-1]
-        for size in sizes:
-            draws = self._advance(rng, state, size)
-            state = draws[-1]
-            yield Matrices(precision=draws)
+    def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
+        past = state.matrices.precision if state else self._sweep(rng, self.start, WARM_UP)
+        return State(Matrices(precision=self._sweep(rng, past[-1], size)))
 
-    def follow(self, rng: np.random.Generator, target: Target, current: Matrices) -> Matrices:
+    def aimed_at(self, target: Target) -> Law:
         assert isinstance(target.law, CliqueGibbs)
-        law = replace(target.law, sweeps=self.sweeps)
-        return Matrices(precision=law._advance(rng, current.precision[0], 1))
+        return replace(target.law, sweeps=self.sweeps)
 
     @cached_property
     def _roots(self) -> list[Array]:
         return [column_roots(self.inverse_scale, cliques) for cliques in self.graph.cliques]
 
-    def _advance(self, rng: np.random.Generator, state: Array, size: int) -> Array:
+    def _sweep(self, rng: np.random.Generator, state: Array, size: int) -> Array:
         from bayescov.numerics.clique_sweeps import sweep
 
         stacks, state = self.graph.cliques, state.copy()

@@ -1,8 +1,8 @@
 """Laws of a precision matrix that can be drawn from without gradients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import ClassVar
 
@@ -16,23 +16,56 @@ from bayescov.numerics.matrices import Matrices
 type LogWeight = Callable[[Matrices], Array]
 
 
+@dataclass(frozen=True, eq=False)
+class State:
+    """A chain's latest block of draws. A sampler that needs more to go on subclasses this.
+
+    ``extras`` holds whatever else it drew or measured, by its path in the trace.
+    """
+
+    matrices: Matrices
+    extras: Mapping[str, Array] = field(default_factory=dict)
+
+    def thinned(self, thin: int) -> "State":
+        """The last of every ``thin`` draws."""
+        if thin == 1:
+            return self
+        kept = slice(thin - 1, None, thin)
+        extras = {path: values[kept] for path, values in self.extras.items()}
+        return State(Matrices(precision=self.matrices.precision[kept]), extras)
+
+
 class Law(ABC):
     """A Markov chain of precision matrices."""
 
     name: ClassVar[str]
     independent: ClassVar[bool] = False
+    compiled: ClassVar[bool] = False  # by numba
+    warm_up: ClassVar[int] = 0  # draws that the caller must discard
 
     @abstractmethod
-    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
-        """Successive blocks of one chain."""
+    def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
+        """The next ``size`` draws of a chain; without a ``state``, the first."""
 
-    @abstractmethod
-    def follow(self, rng: np.random.Generator, target: "Target", current: Matrices) -> Matrices:
-        """One step from a single draw, tuned as this law is, that leaves a similar target fixed."""
+    def aimed_at(self, target: "Target") -> "Law":
+        """The sampler of a similar target, tuned as this one is. It accepts this one's states."""
+        return target.law
 
     def tuned(self, rng: np.random.Generator) -> "Law | None":
         """This law, set up to mix well; None if it cannot be."""
         return self
+
+    @property
+    def least_thinning(self) -> int:
+        """How many draws to make for each that is kept, until a run shows that more are needed."""
+        return 1
+
+    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
+        """Successive blocks of one chain."""
+        state = None
+        for size in sizes:
+            state = self.advance(rng, state, size)
+            yield state.matrices
 
 
 class IndependentLaw(Law):
@@ -43,11 +76,8 @@ class IndependentLaw(Law):
     @abstractmethod
     def draw(self, rng: np.random.Generator, size: int) -> Matrices: ...
 
-    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
-        return (self.draw(rng, size) for size in sizes)
-
-    def follow(self, rng: np.random.Generator, target: "Target", current: Matrices) -> Matrices:
-        return next(target.law.chain(rng, [1]))
+    def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
+        return State(self.draw(rng, size))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from bayescov.data.gaussians import has_matrices
 from bayescov.data.record import RECORD_DIM
 from bayescov.data.trace import count_divergences, read_record
 from bayescov.functionals import digest
+from bayescov.numerics import Array
 from bayescov.numerics.convergence import ess_and_r_hat, mixes_poorly
 from bayescov.numerics.linalg import diagonal
 
@@ -30,18 +31,29 @@ def _divergences(trace: xr.DataTree) -> str | None:
     )
 
 
-def _mixing(trace: xr.DataTree) -> str | None:
-    if trace.attrs["independent_draws"]:
-        return None
+def watched_ess_and_r_hat(trace: xr.DataTree) -> tuple[Array, Array]:
+    """Of some series from each variable that says whether a run has converged."""
+    variables = list(trace["posterior"].data_vars.values())
+    if trace.attrs["sampler"] != "nuts" and has_matrices(trace):
+        # What a prior learns matters only through the matrices, whose slowest parts it reports.
+        variables = [one for one in variables if one.name in ("precision", "mu")]
+        if "sample_stats" in trace.children:
+            variables += trace["sample_stats"].data_vars.values()
     watched = []
-    for variable in trace["posterior"].data_vars.values():
+    for variable in variables:
         values = diagonal(variable.values) if "feature_bis" in variable.dims else variable.values
         series = np.moveaxis(values.reshape(*values.shape[:2], -1), -1, 0).astype(float)
         series = series[:: 1 + len(series) // WATCHED_SERIES]
         watched.append(series[np.ptp(series, axis=(1, 2)) > 0])
     if not sum(map(len, watched)):
+        return np.empty(0), np.empty(0)
+    return ess_and_r_hat(np.concatenate(watched))
+
+
+def _mixing(trace: xr.DataTree) -> str | None:
+    if trace.attrs["independent_draws"]:
         return None
-    ess, r_hat = ess_and_r_hat(np.concatenate(watched))
+    ess, r_hat = watched_ess_and_r_hat(trace)
     if not mixes_poorly(ess, r_hat, independent=False).any():
         return None
     other = "" if trace.attrs["sampler"] == "nuts" else ", or try method='nuts'"

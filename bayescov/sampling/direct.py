@@ -1,42 +1,78 @@
-"""Running direct samplers on threads, into a trace."""
+"""Running a direct sampler into a trace, thinned until it converges."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial, reduce
+from math import ceil
 from operator import add
 
 import numpy as np
 import xarray as xr
 
-from bayescov.data.gaussians import Gaussians, fixed_means
+from bayescov.data.gaussians import fixed_means
 from bayescov.data.trace import write_trace
 from bayescov.functionals.base import Functional
 from bayescov.functionals.digest import Digest
 from bayescov.functionals.store import FunctionalStore
-from bayescov.models.problem import Problem
-from bayescov.numerics.laws import Law
+from bayescov.numerics.convergence import mixes_poorly
 from bayescov.numerics.projected import ProjectedWishart
-from bayescov.numerics.threads import lengths, seeded, serial_blas, thread_map
-from bayescov.progress import progress
+from bayescov.sampling.checks import watched_ess_and_r_hat
+from bayescov.sampling.sampler import Sampler
 from bayescov.sampling.store import MatrixStore
-from bayescov.sampling.streams import cut, is_independent, stream
+
+LEAST_JUDGED = 1000  # draws; a shorter run cannot be expected to converge, or to show why not
+DRAWS_PER_EFFECTIVE = 2.5  # what thinning aims at
+MOST_THINNING, MOST_WORK = 100, 24 * 300**3  # the work of a kept draw, in thinning times p³
 
 
 def sample_directly(
-    problem: Problem,
-    laws: list[Law],
+    sampler: Sampler,
     shape: tuple[int, int],
     rng: np.random.Generator,
     wanted: dict[str, Functional] | None,
     progressbar: bool,
 ) -> xr.DataTree:
-    layout, record, (chains, draws) = problem.sample.layout, problem.record, shape
-    run = partial(_run, problem, laws, shape, rng, progressbar=progressbar)
+    """A trace of the ``wanted`` functionals, or of whole matrices.
+
+    A run that mixes poorly is repeated, with as much thinning as its autocorrelation calls for.
+    """
+    title = "Sampling"
+    while True:
+        trace = _trace(sampler, shape, rng, wanted, progressbar, title)
+        if (thin := _enough_thinning(sampler, trace, shape[0] * shape[1])) <= sampler.thin:
+            return trace
+        del trace  # or two would be in memory at once
+        sampler, title = replace(sampler, thin=thin), f"Sampling again, keeping 1 draw in {thin}"
+
+
+def _enough_thinning(sampler: Sampler, trace: xr.DataTree, draws: int) -> int:
+    if sampler.independent or draws < LEAST_JUDGED:
+        return sampler.thin
+    ess, r_hat = watched_ess_and_r_hat(trace)
+    poor = mixes_poorly(ess, r_hat, independent=False) & np.isfinite(ess)
+    if not poor.any():
+        return sampler.thin
+    sample, p = sampler.problem.sample, sampler.problem.sample.scatter.p
+    work = p**2 * (p * len(sampler.laws) + sum(len(own.rows) for own in sample.gaps or ()))
+    needed = ceil(sampler.thin * draws / ess[poor].min() / DRAWS_PER_EFFECTIVE)
+    return min(needed, MOST_THINNING, MOST_WORK // work)
+
+
+def _trace(
+    sampler: Sampler,
+    shape: tuple[int, int],
+    rng: np.random.Generator,
+    wanted: dict[str, Functional] | None,
+    progressbar: bool,
+    title: str,
+) -> xr.DataTree:
+    problem, laws, (chains, draws) = sampler.problem, sampler.laws, shape
+    layout, record = problem.sample.layout, problem.record
+    run = partial(sampler.run, shape, rng, progressbar=progressbar, title=title)
     if wanted is None:
         whole = MatrixStore(layout, chains * draws, problem.mean.free)
         deque(run(whole.put), maxlen=0)
-        groups = {"posterior": whole.posterior(chains)}
+        groups = whole.groups(chains)
     else:
         store = FunctionalStore(wanted, layout, record.box, chains * draws)
         if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
@@ -47,45 +83,9 @@ def sample_directly(
             total = reduce(add, run(store.put))
         groups = store.groups(total, chains)
     trace = write_trace(problem.sample, record, **groups)
-    trace.attrs["sampler"] = laws[0].name + " with data augmentation" * bool(problem.sample.gaps)
-    trace.attrs["independent_draws"] = int(is_independent(problem, laws))
+    trace.attrs |= {
+        "sampler": sampler.name,
+        "independent_draws": int(sampler.independent),
+        "thinning": sampler.thin,
+    }
     return trace
-
-
-def _run[R](
-    problem: Problem,
-    laws: Sequence[Law],
-    shape: tuple[int, int],
-    rng: np.random.Generator,
-    put: Callable[[slice, Gaussians], R],
-    progressbar: bool,
-) -> Iterator[R]:
-    """Hand each block of (chains, draws) to ``put``, with its rows among all the draws.
-
-    No task is longer than a block, so Ctrl-C takes effect at once.
-    """
-    chains, draws = shape
-    parts = cut(problem, laws, draws)
-    rows = [[slice(c * draws + b.start, c * draws + b.stop) for c in range(chains)] for b in parts]
-    if is_independent(problem, laws):
-        flat = [row for across in rows for row in across]
-        streams = [stream(problem, laws, own, [size]) for own, size in seeded(rng, flat)]
-        rounds = [list(zip(flat, streams, strict=True))]
-    else:
-        streams = [stream(problem, laws, own, lengths(parts)) for own in rng.spawn(chains)]
-        rounds = [list(zip(across, streams, strict=True)) for across in rows]
-
-    def step(task: tuple[slice, Iterator[Gaussians]]) -> R:
-        row, source = task
-        result = put(row, next(source))
-        if row.stop % draws == 0 or len(rounds) == 1:
-            next(source, None)  # ends the stream, which frees its last block
-        return result
-
-    # Augmentation is many small steps in Python, for which threads only fight over the GIL.
-    alone = serial_blas() if problem.sample.gaps else nullcontext()
-    with alone, progress("Sampling", chains * draws, progressbar) as advance:
-        for tasks in rounds:
-            for result, (row, _) in zip(thread_map(step, tasks), tasks, strict=True):
-                advance(row.stop - row.start)
-                yield result

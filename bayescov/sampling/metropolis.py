@@ -1,12 +1,11 @@
 """Independence Metropolis, which makes a law that is nearly the posterior exact."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescov.numerics import Array
-from bayescov.numerics.laws import IndependentLaw, Law, LogWeight, Target
+from bayescov.numerics.laws import IndependentLaw, Law, LogWeight, State, Target
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks, seeded, thread_map
 
@@ -20,8 +19,7 @@ def exact_law(target: Target, p: int, rng: np.random.Generator) -> Law | None:
     """A sampler for the target, or None if a pilot shows that NUTS would mix better."""
     if not target.log_weights:
         return target.law.tuned(rng)
-    if not isinstance(target.law, IndependentLaw):
-        return None
+    assert isinstance(target.law, IndependentLaw)
     law = Metropolis(target.law, target.log_weights)
     least = LEAST_EFFICIENCY if target.bounded else LEAST_UNBOUNDED_EFFICIENCY
     efficiency = law.efficiency(rng, blocks(PILOT_DRAWS, p * p))
@@ -52,21 +50,21 @@ class Metropolis(Law):
         relative = np.exp(logs - logs.max())
         return relative.mean() ** 2 / (relative**2).mean()
 
-    def chain(self, rng: np.random.Generator, sizes: Iterable[int]) -> Iterator[Matrices]:
-        state, level = self.proposal.draw(rng, 1).precision, -np.inf
-        while level == -np.inf:  # warm up, until inside the support
-            state, level = self._advance(rng, state, level, 10)
-        for size in sizes:
-            state, level = self._advance(rng, state, level, size)
-            yield Matrices(precision=state)
+    def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
+        if state:
+            past = state.matrices.precision[-1:]
+            level = _total(self.log_weights, Matrices(precision=past)).item()
+        else:
+            past, level = self.proposal.draw(rng, 1).precision, -np.inf
+            while level == -np.inf:  # warm up, until inside the support
+                past, level = self._walk(rng, past, level, 10)
+        return State(Matrices(precision=self._walk(rng, past, level, size)[0]))
 
-    def follow(self, rng: np.random.Generator, target: Target, current: Matrices) -> Matrices:
+    def aimed_at(self, target: Target) -> Law:
         assert isinstance(target.law, IndependentLaw)
-        law = Metropolis(target.law, target.log_weights, self.thin)
-        level = _total(target.log_weights, current).item()
-        return Matrices(precision=law._advance(rng, current.precision, level, 1)[0])
+        return Metropolis(target.law, target.log_weights, self.thin)
 
-    def _advance(
+    def _walk(
         self, rng: np.random.Generator, past: Array, level: float, size: int
     ) -> tuple[Array, float]:
         """The next ``size`` kept draws after those of ``past``, and the last one's log weight."""

@@ -28,7 +28,7 @@ def sample_model(
         chains=chains,
         model=model,
         random_seed=rng,
-        target_accept=TARGET_ACCEPT,
+        target_accept=_target_accept(model),
         progressbar=progressbar,
         quiet=not progressbar,
         compute_convergence_checks=False,  # ArviZ would visit all p² entries, one at a time
@@ -71,7 +71,7 @@ def _sample_compiled(
             tune=TUNING_DRAWS,
             chains=chains,
             seed=int(rng.integers(2**32)),
-            target_accept=TARGET_ACCEPT,
+            target_accept=_target_accept(model),
             save_warmup=False,
             progress_bar=False,
             progress_callback=report,
@@ -90,6 +90,12 @@ def _sample_compiled(
     coords = {dim: list(labels) for dim, labels in model.coords.items() if labels is not None}
     trace["posterior"] = labelled(variables, coords)
     return trace
+
+
+def _target_accept(model: pm.Model) -> float:
+    """A transform whose posterior has narrow places may ask for shorter steps."""
+    transforms = model.rvs_to_transforms.values()
+    return max([TARGET_ACCEPT, *(getattr(one, "target_accept", 0) for one in transforms)])
 
 
 def _last_draws(trace: xr.DataTree) -> xr.DataArray:

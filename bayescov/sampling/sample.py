@@ -17,7 +17,7 @@ from bayescov.numerics import Seed
 from bayescov.numerics.memory import require_memory
 from bayescov.sampling.checks import warn_about
 from bayescov.sampling.direct import sample_directly
-from bayescov.sampling.streams import direct_laws
+from bayescov.sampling.sampler import Sampler
 
 
 def sample(
@@ -36,6 +36,8 @@ def sample(
     model : pymc.Model
         One that was extended or given new data after it was built gets NUTS.
     draws, chains : int
+        With 1,000 draws or more in all, a direct Markov chain that mixes poorly is run again with
+        more steps between its draws.
     random_seed : int or Generator, optional
         A seed gives the same draws on any number of threads.
     method : "auto" or "nuts"
@@ -63,8 +65,8 @@ def sample(
     else:
         wanted = None if functionals is None else name_all(functionals, problem.sample.layout)
         only = None if wanted is None else wanted.values()
-        if method == "auto" and (laws := direct_laws(problem, rng, only)):
-            trace = sample_directly(problem, laws, shape, rng, wanted, progressbar)
+        if method == "auto" and (sampler := Sampler.of(problem, rng, only)):
+            trace = sample_directly(sampler, shape, rng, wanted, progressbar)
         else:
             _require_room(model, shape)
             for functional in only or ():  # a faulty one should fail now, not after NUTS

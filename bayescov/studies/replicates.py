@@ -19,7 +19,8 @@ from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
 from bayescov.numerics.threads import lengths, serial_blas
-from bayescov.sampling.streams import cut, direct_laws, is_independent, stream
+from bayescov.sampling.direct import sample_directly
+from bayescov.sampling.sampler import Sampler
 
 INTERVALS = ("credible", "normal", "confidence")
 
@@ -72,12 +73,15 @@ class Cell:
 
     def _posterior(self, problem: Problem, rng: np.random.Generator) -> tuple[Array, bool, int]:
         """(1, draws, scalars) values, whether they are independent, and the divergences."""
-        listed = list(self.wanted.values())
-        if laws := direct_laws(problem, rng, listed):
-            sizes = lengths(cut(problem, laws, self.draws))
-            values = [values_of(listed, block) for block in stream(problem, laws, rng, sizes)]
-            return np.concatenate(values)[None], is_independent(problem, laws), 0
-        from bayescov.sampling import nuts
+        listed, shape = list(self.wanted.values()), (1, self.draws)
+        sampler = Sampler.of(problem, rng, listed)
+        if sampler and sampler.independent:  # a trace would cost several times these draws
+            blocks = sampler.stream(rng, lengths(sampler.cut(self.draws)))
+            return np.concatenate([values_of(listed, block) for block in blocks])[None], True, 0
+        if sampler:
+            trace = sample_directly(sampler, shape, rng, self.wanted, False)
+        else:
+            from bayescov.sampling import nuts
 
-        trace = derive(nuts.sample_problem(problem, (1, self.draws), rng, False), self.wanted)
+            trace = derive(nuts.sample_problem(problem, shape, rng, False), self.wanted)
         return stacked(trace, self.wanted), False, count_divergences(trace)

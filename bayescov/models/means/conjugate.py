@@ -1,7 +1,7 @@
 """The conjugate prior on the means."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -41,12 +41,34 @@ class ConjugateMean(MeanPrior):
 
     def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
         from bayescov.models.anchors import add_whitened_mean
+
+        prior = self._distribution(sample.layout.by_class(self.loc), factor)
+        precision = (sample.counts + self.count)[:, None, None] * guess
+        return add_whitened_mean(prior, self.centres(sample), precision, sample.layout)
+
+    def _distribution(self, loc: Array, factor: Any) -> Any:
         from bayescov.models.distributions.improper import FlatMean
         from bayescov.models.distributions.normal import FactorNormal
 
-        loc = sample.layout.by_class(self.loc)
-        prior = (
-            FactorNormal.dist(loc, self.count**0.5 * factor) if self.count else FlatMean.dist(loc)
-        )
-        precision = (sample.counts + self.count)[:, None, None] * guess
-        return add_whitened_mean(prior, self.centres(sample), precision, sample.layout)
+        if self.count:
+            return FactorNormal.dist(loc, self.count**0.5 * factor)
+        return FlatMean.dist(loc)
+
+
+@dataclass(frozen=True, eq=False)
+class UniformMean(ConjugateMean):
+    """Flat within ``reach`` of ``loc``, so that it has prior draws.
+
+    Direct samplers take it as flat everywhere: the limits are 100 √n standard errors away.
+    """
+
+    reach: Array
+
+    @classmethod
+    def around(cls, sample: Sample) -> Self:
+        return cls(sample.means, 0, 100 * np.sqrt(sample.variances))
+
+    def _distribution(self, loc: Array, factor: Any) -> Any:
+        import pymc as pm
+
+        return pm.Uniform.dist(loc - self.reach, loc + self.reach)

@@ -29,6 +29,10 @@ class Prior(ABC):
         """This prior with every hyperparameter set, checked and aligned with the columns."""
         return self
 
+    def of_group(self, group: int) -> "Prior":
+        """The resolved prior of one precision matrix, where a model has several."""
+        return self
+
     def posterior(self, scatter: Matrices, dof: float) -> Target | None:
         """This prior times det(Ω)^(dof/2) exp(-tr(ΩS)/2), if NUTS is not needed for it.
 

@@ -30,7 +30,7 @@ class Jeffreys(Prior):
             cause = "too few rows" if data.dof.min() < data.p else "dependent columns"
             raise ValueError(
                 f"The posterior under Jeffreys() is improper: the data have {cause}{where}. "
-                "Use Wishart(), which adapts to them."
+                "Use Shrinkage(), which adapts to them."
             )
         return self
 

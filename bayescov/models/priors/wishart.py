@@ -60,6 +60,9 @@ class Wishart(Prior):
     def guess(self, data: Scatter) -> Array:
         return np.array([law.mean for law in map(self._law, data.matrices, data.dof)])
 
+    def _scale_factor(self, data: Scatter) -> Array:
+        return np.diag(self.scale**0.5) if self.scale.ndim == 1 else linalg.cholesky(self.scale)
+
     def add_precision(self, data: Scatter) -> Any:
         import pymc as pm
         import pytensor.tensor as pt
@@ -68,9 +71,7 @@ class Wishart(Prior):
 
         prior = pm.Wishart.dist(
             nu=pt.constant(data.p + self.b - 1, dtype="float64"),  # PyMC would truncate a float
-            scale_chol=np.diag(self.scale**0.5)
-            if self.scale.ndim == 1
-            else linalg.cholesky(self.scale),
+            scale_chol=self._scale_factor(data),
         )
         return add_whitened_precision(prior, data)
 

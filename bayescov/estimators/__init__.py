@@ -1,0 +1,1 @@
+"""What has the interface of scikit-learn, and imports no PyMC."""

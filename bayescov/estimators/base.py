@@ -1,0 +1,65 @@
+"""Reading tables by scikit-learn's conventions, with columns aligned by name."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from bayescov.data.labels import column_names
+from bayescov.data.table import Table, read_rows, read_table
+from bayescov.numerics import Array, ArrayLike
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator that remembers its training columns, and reads new rows against them."""
+
+    def _record_columns(self, table: Table) -> None:
+        self._columns, self._named = table.columns, table.named
+        self.n_features_in_ = len(table.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if isinstance(table.columns.names[0], str):
+            self.feature_names_in_ = np.array(table.columns.names, dtype=object)
+
+    def _read_new(self, X: ArrayLike, allow_gaps: bool = False) -> Array:
+        check_is_fitted(self)
+        X = _as_table(X)
+        if isinstance(X, Mapping) and any(map(np.ndim, X.values())):
+            X = pd.DataFrame(X)  # columns, as in fit, and not one row
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        if not self._named and any(isinstance(name, str) for name in column_names(X) or ()):
+            raise ValueError(
+                "X has column names, but the training data had none to align them with. "
+                "Fit on a data frame, or pass an array."
+            )
+        return read_rows(X, self._columns, "X", allow_gaps)
+
+
+def read_training_table(X: ArrayLike, read: Callable[[ArrayLike], Table] = read_table) -> Table:
+    X = _as_table(X)
+    try:
+        return read(X)
+    except TypeError as error:
+        if not isinstance(X, np.ndarray):
+            raise
+        # scikit-learn's checks look for these words.
+        advice = "The argument must be free of strings, and of all else that is not a number."
+        raise TypeError(f"{error} {advice}") from None
+
+
+def _as_table(X: ArrayLike) -> ArrayLike:
+    """Apply scikit-learn's rules on shape and type, which are stricter than the intake's."""
+    if isinstance(X, Mapping) or column_names(X) is not None or hasattr(X, "to_pandas"):
+        return X
+    if np.ma.isMaskedArray(X):
+        X = np.ma.filled(X.astype(np.float64), np.nan)
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    if array.dtype.kind in "US":
+        return np.asarray(X, dtype=object)  # so that the intake names only the columns with text
+    return array

@@ -1,0 +1,139 @@
+"""The posterior mean of the covariance, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.covariance import EmpiricalCovariance
+
+from bayescov.data.completion import summarise
+from bayescov.data.gaussians import Draws, Gaussians
+from bayescov.data.intake import read_model_table
+from bayescov.data.labels import Labels
+from bayescov.data.layout import Layout
+from bayescov.estimators.base import TableEstimator, read_training_table
+from bayescov.models.means.conjugate import ConjugateMean
+from bayescov.models.priors.base import Prior
+from bayescov.models.problem import Problem
+from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics.laws import WishartLaw
+from bayescov.numerics.threads import serial_blas
+from bayescov.sampling.sampler import Sampler
+
+CHAINS, DRAWS = 2, 500  # a variance's Monte Carlo error is then about 5% of its posterior sd
+
+
+class BayesianCovariance(TableEstimator, EmpiricalCovariance):
+    """The posterior mean of the covariance, for use wherever `LedoitWolf` is.
+
+    Of all estimates, it has the least expected Kullback-Leibler divergence from the truth. It
+    follows the columns' units, so they need no standardising. Empty cells are modelled as missing
+    at random. A constant column gets zeros in both matrices, and is left out of the scores.
+
+    Parameters
+    ----------
+    prior : Prior, optional
+        As in `covariance_model`.
+    random_state : int, Generator or RandomState, optional
+        The mean is that of 1,000 draws, unless the posterior is a Wishart.
+
+    Attributes
+    ----------
+    covariance_ : (p, p) array
+    precision_ : (p, p) array
+        The inverse of ``covariance_``.
+    location_ : (p,) array
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(20, 30))
+    >>> fitted = BayesianCovariance(random_state=0).fit(X)
+    >>> bool(np.linalg.cond(fitted.covariance_) < 10)
+    True
+    """
+
+    store_precision = True  # which scikit-learn's get_precision reads
+
+    def __init__(self, prior: Prior | None = None, *, random_state: Any = None) -> None:
+        self.prior = prior
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Fit to the rows of a data frame or array. ``y`` is ignored."""
+        table = read_training_table(X, read_model_table)
+        if len(table.values) == 1:
+            raise ValueError("A covariance needs at least 2 rows, but X has 1 sample.")
+        sample, p = summarise(Layout(table.columns), table.values), len(table.columns)
+        varied, location = ~sample.constant, sample.means[0].copy()
+        covariance, precision, block = np.zeros((p, p)), np.zeros((p, p)), np.ix_(varied, varied)
+        if varied.any():
+            if not varied.all():
+                layout = Layout(Labels.of(table.columns.where(varied)))
+                sample = summarise(layout, table.values[:, varied])
+            # A RandomState cannot spawn the chains' generators.
+            rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
+            with serial_blas():
+                problem = Problem.pose(sample, self.prior, None)
+            location[varied], covariance[block] = _posterior_means(problem, rng)
+            precision[block] = linalg.invert(covariance[block])
+        self._record_columns(table)
+        self.location_, self.covariance_, self.precision_ = location, covariance, precision
+        return self
+
+    def mahalanobis(self, X: ArrayLike) -> Array:
+        """Each row's squared Mahalanobis distance from ``location_``, in the cells that it has."""
+        return self._terms(X)[0]
+
+    def score(self, X_test: ArrayLike, y: None = None) -> float:
+        """The mean Gaussian log density of the rows, in the cells that they have."""
+        return -float(self._terms(X_test).sum(axis=0).mean()) / 2
+
+    def _terms(self, X: ArrayLike) -> Array:
+        """For each row, its squared distance and log det 2πΣ: their sum is -2 log density."""
+        offsets = self._read_new(X, allow_gaps=True) - self.location_
+        seen, terms = (
+            ~np.isnan(offsets) & (np.diag(self.covariance_) > 0),
+            np.zeros((2, len(offsets))),
+        )
+        _, firsts, patterns = np.unique(
+            np.packbits(seen, axis=1), axis=0, return_index=True, return_inverse=True
+        )
+        for pattern, cells in enumerate(seen[firsts]):
+            if not cells.any():
+                continue
+            rows, factor = patterns == pattern, linalg.cholesky(self.covariance_[cells][:, cells])
+            terms[0, rows] = (linalg.solve_lower(factor, offsets[rows][:, cells].T) ** 2).sum(
+                axis=0
+            )
+            terms[1, rows] = linalg.log_det(factor) + cells.sum() * np.log(2 * np.pi)
+        return terms
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Of the mean and of the covariance."""
+    sample, sampler = problem.sample, Sampler.of(problem, rng)
+    assert isinstance(problem.mean, ConjugateMean)
+    if sampler and sampler.independent and isinstance(law := sampler.laws[0], WishartLaw):
+        if (excess := law.dof - sample.scatter.p - 1) <= 0:
+            raise ValueError(
+                f"Under {problem.label}, so few rows leave the covariance no posterior mean. "
+                "Use the default prior."
+            )
+        return problem.mean.centres(sample)[0], law.inverse_scale.covariance / excess
+
+    def add_up(_: slice, block: Gaussians) -> Array:
+        return np.vstack([block.means.sum(axis=0), block.matrices[0].covariance.sum(axis=0)])
+
+    if sampler:
+        total = sum(sampler.run((CHAINS, DRAWS), rng, add_up))
+    else:
+        from bayescov.sampling.nuts import sample_problem
+
+        trace = sample_problem(problem, (CHAINS, DRAWS), rng, progressbar=False)
+        total = add_up(slice(None), Draws.read(trace, sample.layout, None)[:])
+    means = np.divide(total, CHAINS * DRAWS)
+    return means[0] if sample.gaps else problem.mean.centres(sample)[0], means[1:]

@@ -1,0 +1,116 @@
+"""The posterior of Σ = DΓΛΓ'D under the shrinkage prior, as a Markov chain."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from bayescov.numerics import Array, linalg
+from bayescov.numerics.laws import Law, State
+from bayescov.numerics.matrices import Matrices
+
+CACHE_LINE = 8  # floats; rows that start on one are rotated a quarter faster
+
+
+class Point(NamedTuple):
+    """A value of the parameters. The scales are relative to the prior's ``sd``."""
+
+    vectors: Array  # Γ', with an eigenvector in each row
+    log_values: Array
+    log_scales: Array
+    spread: float
+
+    @classmethod
+    def estimate(cls, scatter: Array, dof: float) -> "Point":
+        """A typical point of the posterior, with ascending and distinct eigenvalues.
+
+        They are Stein's estimate from the sample correlations, smoothed as in Ledoit and Wolf's
+        (2022) linear-inverse shrinkage.
+        """
+        p, variances = len(scatter), linalg.diagonal(scatter) / max(dof, 1)
+        values, vectors = np.linalg.eigh(linalg.to_correlation(scatter))
+        seen = values[p - int(np.clip(dof, 1, p)) :].clip(1e-12)
+        gaps = 1 - seen / seen[:, None]
+        repulsion = 2 * (gaps / (gaps**2 + len(seen) ** (-2 / 3))).sum(axis=1)
+        shrunk = np.sort(seen * max(dof, 1) / np.maximum(abs(dof - p) + 1 + repulsion, 1))
+        logs = np.log(np.pad(np.minimum(shrunk, seen[-1]), (p - len(seen), 0), mode="edge"))
+        logs += np.linspace(-0.5, 0.5, p) / np.sqrt(dof + 1)
+        centre, lower = np.quantile(logs, [1 / 3, 1 / 10])
+        log_scales = (np.log(np.where(variances > 0, variances, 1)) + centre) / 2
+        return cls(vectors.T.copy(), logs - centre, log_scales, centre - lower + (dof + 1) ** -0.5)
+
+    @property
+    def precision(self) -> Array:
+        half = np.exp(-self.log_values[:, None] / 2 - self.log_scales) * self.vectors
+        return half.T @ half
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ShrinkageState(State):
+    point: Point
+    age: int  # in steps
+
+
+@dataclass(frozen=True, eq=False)
+class ShrinkageLaw(Law):
+    """Gibbs sampling, in units of ``sd``. The steps are in `shrinkage_steps`."""
+
+    scatter: Array
+    dof: float
+    sd: Array
+    outlier_prob: float
+    name = "shrinkage-gibbs"
+    warm_up = 50
+    compiled = True
+
+    @property
+    def least_thinning(self) -> int:
+        """A step on a narrow table costs less than what is done with its draw."""
+        return 1 + (len(self.sd) <= 64)
+
+    @cached_property
+    def _standardised(self) -> Array:
+        return self.scatter / linalg.outer(self.sd)
+
+    @cached_property
+    def _root(self) -> Array:
+        """R with RR' equal to the standardised scatter, and as many columns as its rank."""
+        factor, pivots, rank, _ = dpstrf(linalg.to_correlation(self._standardised), lower=1)
+        root = np.tril(factor)[np.argsort(pivots), : max(rank, 1)]
+        return np.ascontiguousarray(root * np.sqrt(linalg.diagonal(self._standardised))[:, None])
+
+    @cached_property
+    def _start(self) -> Point:
+        return Point.estimate(self._standardised, self.dof)
+
+    def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
+        from bayescov.numerics.shrinkage_steps import run
+
+        point, age = (
+            (state.point, state.age) if isinstance(state, ShrinkageState) else (self._start, 0)
+        )
+        point, (p, rank) = deepcopy(point), self._root.shape  # the steps overwrite its arrays
+        precisions, records = np.empty((size, p, p)), np.zeros((size, 3 + p))
+        data = self._standardised, self._root, float(self.dof), self.outlier_prob
+        run(rng, *data, *point, age, _aligned(p, rank + p), precisions, records)
+        precisions /= linalg.outer(self.sd)
+        extras = {
+            "posterior/spread": records[:, 0],
+            "posterior/log_scale": records[:, 3:] + np.log(self.sd),
+            # These two mix slowest, so a run is judged on them too.
+            "sample_stats/log_det": records[:, 1] + 2 * np.log(self.sd).sum(),
+            "sample_stats/standardised_top_eigenvalue": records[:, 2],
+        }
+        last = point._replace(spread=records[-1, 0])
+        return ShrinkageState(Matrices(precision=precisions), extras, point=last, age=age + size)
+
+
+def _aligned(rows: int, least_width: int) -> Array:
+    """Zeros whose every row starts on a cache line."""
+    width = -(-least_width // CACHE_LINE) * CACHE_LINE
+    floats = np.zeros(rows * width + CACHE_LINE)
+    first = -floats.ctypes.data // floats.itemsize % CACHE_LINE
+    return floats[first : first + rows * width].reshape(rows, width)
