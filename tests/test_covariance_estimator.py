@@ -70,6 +70,7 @@ def test_scores_are_the_gaussians_by_name_and_in_the_cells_that_rows_have():
         distances.append(offset @ np.linalg.solve(block, offset))
     assert estimator.score(new[list("cab")]) == pytest.approx(np.mean(densities))
     np.testing.assert_allclose(estimator.mahalanobis(new[list("cab")]), distances)
+    assert estimator.score(new.reindex(range(9))) == estimator.score(new)  # with empty rows
     with pytest.raises(ValueError, match="infinite"):
         estimator.score(new.fillna(np.inf))
 
@@ -141,3 +142,12 @@ for shape in ((20, 5), (300, 2), (10, 400)):
 assert "pymc" not in sys.modules and "pytensor" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("truth", [np.eye(400), ar(400), 0.3 + 0.7 * ar(400)])
+def test_a_wide_table_is_predicted_about_as_well_as_by_ledoit_wolf(truth):
+    X, new = simulate(150, truth), simulate(1000, truth, seed=1)
+    sd = X.std(axis=0)
+    peer = LedoitWolf().fit(X / sd).score(new / sd) - np.log(sd).sum()
+    best = stats.multivariate_normal(cov=truth).logpdf(new).mean()
+    assert best - fitted(X).score(new) < 1.02 * (best - peer)  # their Kullback-Leibler losses

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from support import (
     Z_LIMIT,
     ar,
@@ -111,3 +111,50 @@ def test_a_wide_table_keeps_its_strong_correlations():
     X = simulate(n, truth)
     row = bc.summary(fit(X, functionals=F.correlation(0, 1)), F.correlation(0, 1)).iloc[0]
     assert abs(row["mean"] - row["bvm_center"]) < row["bvm_sd"]
+
+
+def with_dependent_rows(kind):
+    """Rows of independent standard normal columns, less informative than their number says."""
+    rng = np.random.default_rng(0)
+    wide, tall = rng.normal(size=(24, 40)), rng.normal(size=(60, 40))
+    confounds = np.linalg.qr(rng.normal(size=(60, 30))).Q
+    return {
+        "one repeat": np.vstack([wide, wide[:1]]),
+        "rounded repeat": np.vstack([wide, wide[:1].round(2)]),
+        "detrended": signal.detrend(wide, axis=0),
+        "bootstrap": tall[rng.integers(45, size=45)],
+        "confounds removed": (tall - confounds @ confounds.T @ tall) * np.sqrt(2),
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    "kind", ["one repeat", "rounded repeat", "detrended", "bootstrap", "confounds removed"]
+)
+def test_dependent_rows_are_named_and_do_not_collapse_the_spectrum(kind):
+    X = with_dependent_rows(kind)
+    with pytest.warns(UserWarning, match="rows, .* are combinations of the others"):
+        assert label(bc.covariance_model(X)) == WIDE
+    with pytest.raises(ValueError, match="Drop the repeats"):
+        bc.covariance_model(X, bc.Shrinkage())
+    spectrum = np.linalg.eigvalsh(bc.BayesianCovariance(random_state=0).fit(X).covariance_)
+    assert 0.2 < spectrum[0] < spectrum[-1] < 4
+
+
+def test_dependent_columns_are_not_taken_for_dependent_rows():
+    data, wide = table(14, 10), simulate(12, ar(30))
+    shares = np.exp(table(40, 10)).pipe(lambda part: part.div(part.sum(axis=1), axis=0))
+    factors = simulate(30, np.eye(3)) @ simulate(3, np.eye(60), seed=1)
+    for X in (
+        data.eval("s = a + b").eval("t = c + d"),
+        shares,
+        np.hstack([wide, wide[:, :2]]),
+        factors + 1e-3 * simulate(30, np.eye(60), seed=2),
+    ):
+        assert label(bc.covariance_model(X)) == "Shrinkage()"
+
+
+def test_a_wide_table_is_told_not_to_report_its_precision():
+    trace = fit(simulate(50, np.eye(301)), functionals=F.precision(0, 0))
+    assert (
+        "fit again with prior=Shrinkage()" in bc.summary(trace, F.precision(0, 0))["reason"].item()
+    )

@@ -130,6 +130,7 @@ def test_dependent_columns_leave_the_others_alone():
     assert (abs(bc.summary(trace, wanted)["mean"] - plain["mean"]) < plain["sd"]).all()
     residual = bc.summary(trace, F.quadratic_form({"a": 1, "b": 1, "total": -1}))
     assert 0 < residual["mean"].item() < 1e-7
+    assert "drop one of the dependent" in bc.summary(trace, F.precision(0, 0))["reason"].item()
 
 
 def test_a_column_that_is_constant_in_one_class_gets_almost_no_variance_there():
@@ -188,3 +189,11 @@ print(bc.sample(model, 50, random_seed=1)["posterior"]["precision"].values[-1, -
 def test_a_bad_sd_is_refused():
     with pytest.raises(ValueError, match="sd must be"):
         bc.covariance_model(table(), bc.Shrinkage(sd=[1, 0, 1]))
+
+
+@short_chains
+def test_few_complete_rows_do_not_start_the_chain_at_a_singular_matrix():
+    X = simulate(30, np.eye(20), seed=1)
+    X[np.random.default_rng(6).random(X.shape) < 0.05] = np.nan
+    first_draws = fit(X, draws=50)["posterior"]["precision"].values
+    assert np.median(np.linalg.eigvalsh(first_draws)[..., -1]) < 10  # the truth's is 1

@@ -36,7 +36,7 @@ class Record:
     prior: dict[str, Any] = field(default_factory=dict)
     mean: dict[str, Any] = field(default_factory=dict)
     # Which of the paper's regimes applies, and what to advise.
-    family: Literal["conjugate", "gaussian", "jeffreys", "shrinkage"] | None = None
+    family: Literal["conjugate", "gaussian", "jeffreys", "matched", "shrinkage"] | None = None
     box: Box | None = None
     edges: list[list[int]] | None = None  # the precision's graph, by column position
 

@@ -37,6 +37,11 @@ class Sample:
         return self.scatter.dof - self.layout.pool(partial)
 
     @property
+    def has_dependent_rows(self) -> bool:
+        """With empty cells it cannot be told, since EM's estimate can be singular regardless."""
+        return not self.gaps and bool((self.scatter.independent_dof < self.scatter.dof).any())
+
+    @property
     def has_means(self) -> bool:
         return all(part.mean is not None for part in self.moments)
 

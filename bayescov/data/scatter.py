@@ -7,8 +7,11 @@ import numpy as np
 
 from bayescov.data.layout import Layout
 from bayescov.numerics import Array, Mask
-from bayescov.numerics.linalg import outer
+from bayescov.numerics.linalg import RANK_TOLERANCE, diagonal, outer, to_correlation
 from bayescov.numerics.matrices import Matrices
+
+ROUNDING_GAP = 1e3  # between neighbouring eigenvalues; chance gives it about once in a million
+ROWS_PER_COLUMN = 5  # dependent rows that are as likely an explanation as one dependent column
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,11 @@ class Scatter:
     def singular(self) -> Mask:
         return np.array([not matrix.is_definite for matrix in self.factorised])
 
+    @cached_property
+    def independent_dof(self) -> Array:
+        """``dof``, less any rows that are combinations of the others."""
+        return np.array(list(map(_independent_dof, self.factorised, self.dof)))
+
     @property
     def standardised(self) -> Array:
         return self.matrices / outer(np.sqrt(self.variances))
@@ -53,3 +61,22 @@ class Scatter:
     def dims(self) -> tuple[str, ...]:
         """The dimensions that the ``precision`` variable must have."""
         return self.layout.precision_dims
+
+
+def _independent_dof(scatter: Matrices, dof: float) -> float:
+    """The scatter's rank if the rows are what lowers it, and otherwise ``dof``.
+
+    Repeated rows, and rows from which a trend or confounds were removed, leave every column a
+    combination of the others. Dependent columns usually involve only some, or are few.
+    """
+    if dof < 2 or (dof >= scatter.p and scatter.is_definite):
+        return dof
+    varied = np.flatnonzero(diagonal(scatter.covariance))
+    values, vectors = np.linalg.eigh(to_correlation(scatter.covariance[np.ix_(varied, varied)]))
+    p, values = len(varied), values[::-1]
+    rank = int((values > RANK_TOLERANCE * values[:1]).sum())
+    if dof + 3 <= p:  # no eigenvalue is then near zero by chance, so rounded data show it too
+        gaps = np.flatnonzero(values[: rank - 1] > ROUNDING_GAP * values[1:rank]) + 1
+        rank = int(gaps[gaps > dof / 2].min(initial=rank))
+    all_involved = ((vectors[:, : p - rank] ** 2).sum(axis=1) > 1e-12).all()
+    return rank if all_involved and 0 < dof - rank <= ROWS_PER_COLUMN * (p - rank) else dof

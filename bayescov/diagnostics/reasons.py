@@ -14,6 +14,7 @@ from bayescov.numerics import Array
 SMALL_SAMPLE_SHIFT = 2.6  # over √n: how many deviations a variance's median moves even at p = 1
 NARROWING_AS_SHIFT = 0.6  # the shift that gives the same ks as a unit change in log sd
 NOTABLE_INFLATION = 1.1
+FEWEST_TO_SHRINK = 5  # rows; with no more, there is no spectrum to learn
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +70,28 @@ class Reasons:
             return "report its value, with no interval"
         if finding is Finding.UNCONVERGED:
             return "raise target_accept" if case.divergences else "take more draws"
+        family, rows = self.record.family, case.normal.rows[i]
+        alternative = family != "shrinkage" and rows > FEWEST_TO_SHRINK
         if np.isnan(case.confidence.lower[i]):
-            return f"report the credible interval, and see if it holds under {self._other_prior}"
+            if finding is Finding.SINGULAR and self._columns_are_dependent(i):
+                return "drop one of the dependent columns, and fit again"
+            if family == "matched":
+                return "fit again with prior=Shrinkage(), as this prior does not suit it"
+            check = ", and see if it holds under prior=Shrinkage()"
+            return "report the credible interval" + (check if alternative else ", with its prior")
         if not case.intervals_differ[i]:
             return "report either interval, as the two agree"
         if self.pressed:
             return "raise bound=, or report the confidence interval"
         # No Gaussian model's posterior allows for heavy tails.
-        if self.record.family == "shrinkage" or case.confidence.inflation[i] > NOTABLE_INFLATION:
-            return "report the confidence interval"
-        return f"report the confidence interval, or try {self._other_prior}"
+        alternative &= case.confidence.inflation[i] <= NOTABLE_INFLATION
+        return "report the confidence interval" + ", or try prior=Shrinkage()" * bool(alternative)
 
-    @property
-    def _other_prior(self) -> str:
-        return "prior=Wishart()" if self.record.family == "shrinkage" else "prior=Shrinkage()"
+    def _columns_are_dependent(self, i: int) -> bool:
+        """Whether that, and not empty cells, a graph or few rows, left no estimate."""
+        normal = self.case.normal
+        plain = self.record.edges is None and not np.isnan(normal.missing_inflation[i])
+        return plain and normal.rows[i] > self.p
 
     def _undercoverage(self, i: int) -> str:
         found = f"the 95% credible interval has {self.case.mass[i]:.0%} confidence"
@@ -132,6 +141,8 @@ class Reasons:
         # Uninformative priors make no posterior narrower than the normal.
         narrowing = max(sd / self.case.posterior.sd[i], 1)
         squeeze = NARROWING_AS_SHIFT * np.log(narrowing)
+        if narrowing > NOTABLE_INFLATION:  # then skewness explains only what the pull leaves
+            small = min(small, abs(shift - pull))
         rest = max(abs(shift - pull), as_shift - abs(pull) - squeeze) - small - repulsion
         causes = [
             (abs(pull), self._pull(pull)),
@@ -160,11 +171,12 @@ class Reasons:
         family, edges = self.record.family, self.record.edges
         if edges is not None:
             return f"dimension: {self.p + len(edges)} free entries for n = {n:.0f}"
-        needs = {
-            "conjugate": f"under a conjugate prior the theory needs {regime.conjugate}",
-            "gaussian": f"under the Gaussian prior the theory needs {regime.gaussian}",
-            # It lacks the p degrees of freedom that centre Σ's posterior.
-            "jeffreys": "under Jeffreys' prior the theory needs "
-            + ("p²" if regime.conjugate == "p" else regime.conjugate),
-        }.get(family or "", f"the theory needs at least {regime.conjugate}")
+        needs = f"the theory needs at least {regime.conjugate}"
+        if family in ("conjugate", "matched"):
+            needs = f"under a conjugate prior the theory needs {regime.conjugate}"
+        elif family == "gaussian":
+            needs = f"under the Gaussian prior the theory needs {regime.gaussian}"
+        elif family == "jeffreys":  # it lacks the p degrees of freedom that centre Σ's posterior
+            power = "p²" if regime.conjugate == "p" else regime.conjugate
+            needs = f"under Jeffreys' prior the theory needs {power}"
         return f"dimension: p = {self.p}, n = {n:.0f}; {needs} ≪ n"

@@ -1,5 +1,6 @@
 """The posterior mean of the covariance, as a scikit-learn estimator."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,13 @@ from bayescov.data.gaussians import Draws, Gaussians
 from bayescov.data.intake import read_model_table
 from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
+from bayescov.data.sample import Sample
 from bayescov.estimators.base import TableEstimator, read_training_table
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
+from bayescov.models.priors.default import MOST_COLUMNS
+from bayescov.models.priors.matched_wishart import MatchedWishart
+from bayescov.models.priors.shrinkage import Shrinkage
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.laws import WishartLaw
@@ -27,7 +32,8 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
 
     Of all estimates, it has the least expected Kullback-Leibler divergence from the truth. It
     follows the columns' units, so they need no standardising. Empty cells are modelled as missing
-    at random. A constant column gets zeros in both matrices, and is left out of the scores.
+    at random. A constant column gets zeros in both matrices, and is left out of the scores. Rows
+    that are combinations of the others, as after detrending or resampling, are not counted.
 
     Parameters
     ----------
@@ -72,7 +78,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
             # A RandomState cannot spawn the chains' generators.
             rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
             with serial_blas():
-                problem = Problem.pose(sample, self.prior, None)
+                problem = _pose(sample, self.prior)
             location[varied], covariance[block] = _posterior_means(problem, rng)
             precision[block] = linalg.invert(covariance[block])
         self._record_columns(table)
@@ -81,19 +87,19 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
 
     def mahalanobis(self, X: ArrayLike) -> Array:
         """Each row's squared Mahalanobis distance from ``location_``, in the cells that it has."""
-        return self._terms(X)[0]
+        return self._terms(self._read_new(X, allow_gaps=True))[0]
 
     def score(self, X_test: ArrayLike, y: None = None) -> float:
         """The mean Gaussian log density of the rows, in the cells that they have."""
-        return -float(self._terms(X_test).sum(axis=0).mean()) / 2
+        rows = self._read_new(X_test, allow_gaps=True)
+        count = int((~np.isnan(rows)).any(axis=1).sum())  # wholly empty rows change nothing
+        return -float(self._terms(rows).sum()) / (2 * max(count, 1))
 
-    def _terms(self, X: ArrayLike) -> Array:
+    def _terms(self, new: Array) -> Array:
         """For each row, its squared distance and log det 2πΣ: their sum is -2 log density."""
-        offsets = self._read_new(X, allow_gaps=True) - self.location_
-        seen, terms = (
-            ~np.isnan(offsets) & (np.diag(self.covariance_) > 0),
-            np.zeros((2, len(offsets))),
-        )
+        offsets = new - self.location_
+        seen = ~np.isnan(offsets) & (np.diag(self.covariance_) > 0)
+        terms = np.zeros((2, len(offsets)))
         _, firsts, patterns = np.unique(
             np.packbits(seen, axis=1), axis=0, return_index=True, return_inverse=True
         )
@@ -111,6 +117,17 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _pose(sample: Sample, prior: Prior | None) -> Problem:
+    """As a model would be, but for two choices that a point estimate can make better."""
+    if (prior is None or isinstance(prior, Shrinkage)) and sample.has_dependent_rows:
+        (moments,), (dof,) = sample.moments, sample.scatter.independent_dof
+        fewer = replace(moments, n=int(dof) + 1, scatter=moments.scatter * dof / (moments.n - 1))
+        sample = Sample(sample.layout, (fewer,))
+    if prior is None and sample.scatter.p > MOST_COLUMNS:
+        prior = MatchedWishart(for_intervals=False)
+    return Problem.pose(sample, prior, None)
 
 
 def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array]:

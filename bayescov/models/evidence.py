@@ -19,7 +19,7 @@ def log_evidence(model: pm.Model) -> float:
         raise ValueError(f"The evidence has no closed form when cells are empty. {instead}")
     sample, data = problem.sample, problem.mean.scatter(problem.sample)
     groups = enumerate(zip(data.matrices, data.dof, strict=True))
-    terms = [problem.prior.of_group(group).log_evidence(*own) for group, own in groups]
+    terms = [problem.prior.for_group(group).log_evidence(*own) for group, own in groups]
     terms.append(problem.mean.log_evidence(sample))
     if None in terms:
         raise ValueError(

@@ -46,6 +46,7 @@ class Problem:
             sample = maximise_likelihood(sample)
             given = KnownMean(sample.known_mean)
         prior = prior or default_prior(sample, mean is not None)
+        prior.check(sample)
         resolved = prior.resolve(sample.scatter)
         means = resolved.mean_prior(sample, given) if sample.has_means else KnownMean(None)
         return cls(sample, resolved, means, repr(prior), means.far_mode(sample, resolved.guess))
@@ -66,7 +67,7 @@ class Problem:
         sample, targets = self.sample, []
         data = self.mean.scatter(sample) if means is None else sample.scatter_about(means)
         for group, own in enumerate(zip(data.factorised, data.dof, strict=True)):
-            if (target := self.prior.of_group(group).posterior(*own)) is None:
+            if (target := self.prior.for_group(group).posterior(*own)) is None:
                 return None
             weights = self.mean.log_weights(sample, group) if means is None else ()
             targets.append(replace(target, log_weights=target.log_weights + weights))

@@ -102,7 +102,7 @@ class CliqueGibbs(Law):
         past = state.matrices.precision if state else self._sweep(rng, self.start, WARM_UP)
         return State(Matrices(precision=self._sweep(rng, past[-1], size)))
 
-    def aimed_at(self, target: Target) -> Law:
+    def retargeted(self, target: Target) -> Law:
         assert isinstance(target.law, CliqueGibbs)
         return replace(target.law, sweeps=self.sweeps)
 

@@ -47,7 +47,7 @@ class Law(ABC):
     def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
         """The next ``size`` draws of a chain; without a ``state``, the first."""
 
-    def aimed_at(self, target: "Target") -> "Law":
+    def retargeted(self, target: "Target") -> "Law":
         """The sampler of a similar target, tuned as this one is. It accepts this one's states."""
         return target.law
 

@@ -27,8 +27,9 @@ class Point(NamedTuple):
     def estimate(cls, scatter: Array, dof: float) -> "Point":
         """A typical point of the posterior, with ascending and distinct eigenvalues.
 
-        They are Stein's estimate from the sample correlations, smoothed as in Ledoit and Wolf's
-        (2022) linear-inverse shrinkage.
+        From the eigenvalues l of the sample correlations, Stein's estimate is m l_i over
+        |m - p| + 1 + 2 ∑ l_i / (l_i - l_j). The sum is smoothed, as in Ledoit and Wolf's (2022)
+        linear-inverse shrinkage. Directions that the rows miss get the least of these.
         """
         p, variances = len(scatter), linalg.diagonal(scatter) / max(dof, 1)
         values, vectors = np.linalg.eigh(linalg.to_correlation(scatter))
@@ -38,6 +39,7 @@ class Point(NamedTuple):
         shrunk = np.sort(seen * max(dof, 1) / np.maximum(abs(dof - p) + 1 + repulsion, 1))
         logs = np.log(np.pad(np.minimum(shrunk, seen[-1]), (p - len(seen), 0), mode="edge"))
         logs += np.linspace(-0.5, 0.5, p) / np.sqrt(dof + 1)
+        # Under the prior, about a third of the logs are below zero, and a tenth below -spread.
         centre, lower = np.quantile(logs, [1 / 3, 1 / 10])
         log_scales = (np.log(np.where(variances > 0, variances, 1)) + centre) / 2
         return cls(vectors.T.copy(), logs - centre, log_scales, centre - lower + (dof + 1) ** -0.5)

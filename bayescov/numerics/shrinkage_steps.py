@@ -2,7 +2,8 @@
 
 The covariance is DΓΛΓ'D. Given a scatter S = RR' with m degrees of freedom, the likelihood is
 det(D)^(-m) ∏ λ_i^(-m/2) exp(-T_ii / 2λ_i), where T = BB' and B = Γ'D⁻¹R. The moves that turn Γ
-act on the rows of one array, [B | Γ'], which keeps the two in step.
+act on the rows of one array, [B | Γ'], which keeps the two in step. In the code, the 1/λ_i are
+``weights``, and the T_ii, the data's sums of squares along the eigenvectors, are ``energies``.
 
 All compiled code, and the constants that it uses, are in this one file, since numba renews its
 cache only when the file of the outermost function changes. Plain loops compile several times
@@ -257,9 +258,9 @@ def _draw_log_spread(
     dof: float,
     spread: float,
     outlier_prob: float,
-    jointly: bool,
+    jointly: float,
 ) -> float:
-    """The spread grows by a factor eᵗ, alone or ``jointly`` with the log eigenvalues."""
+    """The spread grows by a factor eᵗ, and so do the log eigenvalues if ``jointly`` is 1."""
     spread, stretch = spread * exp(t), exp(jointly * t)
     total = t - (spread / SPREAD_SD) ** 2 / 2
     for i in range(len(log_values)):
@@ -287,14 +288,13 @@ def _update_spectrum(
     for i in range(p):
         own = (log_values[i], energies[i], dof, spread, outlier_prob)
         log_values[i] += _draw_log_value(rng, width, own)
-    for move in range(2):
-        jointly = move == 1
-        given = (log_values, energies, dof, spread, outlier_prob, jointly)
-        stretch = exp(_draw_log_spread(rng, 1.0 if jointly else 6 / sqrt(p), given))
-        spread *= stretch
+    alone = (log_values, energies, dof, spread, outlier_prob, 0.0)
+    spread *= exp(_draw_log_spread(rng, 6 / sqrt(p), alone))
+    together = (log_values, energies, dof, spread, outlier_prob, 1.0)
+    stretch = exp(_draw_log_spread(rng, 1.0, together))
     for i in range(p):
         log_values[i] *= stretch
-    return spread
+    return spread * stretch
 
 
 # The scales
@@ -360,7 +360,11 @@ def _update_scales(
 
 @_inner
 def _sheared_energy(k: float, terms: Array, place: int) -> float:
-    """T_ii / λ_i after a shear, for the row at this place in the order of the eigenvalues."""
+    """T_ii / λ_i after a shear, for the row at this place in the order of the eigenvalues.
+
+    With s the v-weighted sum of B's earlier rows, the rows of ``terms`` are: the earlier rows' sum
+    of v², then v_i², T_ii / λ_i, 2 v_i B_i·s / λ_i and v_i² |s|² / λ_i.
+    """
     before = 1 + k * terms[0, place]
     after = before + k * terms[1, place]
     change = k * (k * terms[4, place] - terms[3, place] * before)

@@ -56,7 +56,8 @@ def _mixing(trace: xr.DataTree) -> str | None:
     ess, r_hat = watched_ess_and_r_hat(trace)
     if not mixes_poorly(ess, r_hat, independent=False).any():
         return None
-    other = "" if trace.attrs["sampler"] == "nuts" else ", or try method='nuts'"
+    best = trace.attrs["sampler"].startswith(("nuts", "shrinkage"))
+    other = "" if best else ", or try method='nuts'"
     return (
         f"The chains mixed poorly (least ESS {ess.min():.0f}, greatest R-hat {r_hat.max():.3f}). "
         f"Raise draws={other}."

@@ -60,7 +60,7 @@ class Metropolis(Law):
                 past, level = self._walk(rng, past, level, 10)
         return State(Matrices(precision=self._walk(rng, past, level, size)[0]))
 
-    def aimed_at(self, target: Target) -> Law:
+    def retargeted(self, target: Target) -> Law:
         assert isinstance(target.law, IndependentLaw)
         return Metropolis(target.law, target.log_weights, self.thin)
 

@@ -83,7 +83,7 @@ class Sampler:
         """
         chains, draws = shape
         warm_up = max(self.laws[0].warm_up, cycle.WARM_UP * self.cyclic)
-        discarded, kept = self.cut(warm_up), self.cut(draws)
+        discarded, kept = self.block_slices(warm_up), self.block_slices(draws)
         rows = [
             [slice(c * draws + b.start, c * draws + b.stop) for c in range(chains)] for b in kept
         ]
@@ -114,7 +114,7 @@ class Sampler:
                     advance(row.stop - row.start)
                     yield result
 
-    def cut(self, draws: int) -> list[slice]:
+    def block_slices(self, draws: int) -> list[slice]:
         """The blocks in which a chain is drawn."""
         p = len(self.problem.sample.layout.columns)
         floats = sum(

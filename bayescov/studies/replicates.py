@@ -76,7 +76,7 @@ class Cell:
         listed, shape = list(self.wanted.values()), (1, self.draws)
         sampler = Sampler.of(problem, rng, listed)
         if sampler and sampler.independent:  # a trace would cost several times these draws
-            blocks = sampler.stream(rng, lengths(sampler.cut(self.draws)))
+            blocks = sampler.stream(rng, lengths(sampler.block_slices(self.draws)))
             return np.concatenate([values_of(listed, block) for block in blocks])[None], True, 0
         if sampler:
             trace = sample_directly(sampler, shape, rng, self.wanted, False)

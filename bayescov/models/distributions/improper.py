@@ -17,7 +17,7 @@ class ImproperRV(RandomVariable):
     def rng_fn(cls, *_: Any) -> NoReturn:
         raise ValueError(
             "Jeffreys() is an improper prior: it has infinite mass, so there are no prior draws. "
-            "Use prior=Wishart() for a prior predictive check."
+            "Use prior=Shrinkage() or Wishart() for a prior predictive check."
         )
 
 

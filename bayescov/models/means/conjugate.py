@@ -59,7 +59,8 @@ class ConjugateMean(MeanPrior):
 class UniformMean(ConjugateMean):
     """Flat within ``reach`` of ``loc``, so that it has prior draws.
 
-    Direct samplers take it as flat everywhere: the limits are 100 √n standard errors away.
+    Direct samplers take it as flat everywhere, which is the conjugate prior with a count of zero.
+    The limits are 100 √n standard errors away, so only a class of two or three rows reaches them.
     """
 
     reach: Array

@@ -25,11 +25,14 @@ class Prior(ABC):
     def add_precision(self, data: Scatter) -> Any:
         """Add the variable ``"precision"``, with ``dims=data.dims``, to the current PyMC model."""
 
+    def check(self, sample: Sample) -> None:  # noqa: B027  (optional)
+        """Refuse rows under which this prior's posterior would mislead."""
+
     def resolve(self, data: Scatter) -> Self:
         """This prior with every hyperparameter set, checked and aligned with the columns."""
         return self
 
-    def of_group(self, group: int) -> "Prior":
+    def for_group(self, group: int) -> "Prior":
         """The resolved prior of one precision matrix, where a model has several."""
         return self
 

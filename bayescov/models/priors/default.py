@@ -1,11 +1,12 @@
 """The prior of a model that names none."""
 
+from bayescov.data.doubts import warn
 from bayescov.data.sample import Sample
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.matched_wishart import MatchedWishart
 from bayescov.models.priors.normal_wishart import NormalWishart
-from bayescov.models.priors.shrinkage import Shrinkage
+from bayescov.models.priors.shrinkage import Shrinkage, describe_dependent_rows
 from bayescov.models.priors.wishart import Wishart
 
 LEAST_DOF = 5  # with fewer, a variance has no finite posterior sd unless the prior is strong
@@ -20,4 +21,12 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
     # Jeffreys' prior inflates a variance by p/n, here at most a quarter of its standard error.
     if 8 * data.p**2 <= sample.complete_dof.min() and not data.singular.any():
         return Jeffreys()
-    return Shrinkage() if data.p <= MOST_COLUMNS else MatchedWishart()
+    if data.p > MOST_COLUMNS:
+        return MatchedWishart()
+    if sample.has_dependent_rows:
+        warn(
+            f"{describe_dependent_rows(sample)} Until then, the prior is one that suits only "
+            "variances and correlations."
+        )
+        return MatchedWishart()
+    return Shrinkage()

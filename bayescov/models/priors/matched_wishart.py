@@ -25,8 +25,11 @@ class MatchedWishart(Wishart):
 
     The inverse scale is k = b - 2 times each group's own variances, so the prior is worth k rows
     of uncorrelated columns. k maximises the marginal likelihood, within limits that keep the
-    coverage of variances and correlations. ``scale`` has a row for each group.
+    coverage of variances and correlations. A point estimate is better without them, and sets
+    ``for_intervals=False``. ``scale`` has a row for each group.
     """
+
+    for_intervals: bool = True
 
     def resolve(self, data: Scatter) -> Self:
         own = linalg.diagonal(data.matrices) / data.dof[:, None]
@@ -40,13 +43,14 @@ class MatchedWishart(Wishart):
             gain = multigammaln(after, p) - multigammaln(before, p) + before * p * log_k
             return float(after @ np.log(k + spectra).sum(axis=-1) - gain.sum())
 
-        most = min(map(_most_rows, scatters, data.dof))
-        least = LEAST_STRENGTH * spectra.max()
+        least, most = LEAST_STRENGTH * spectra.max(), spectra.max() / LEAST_STRENGTH**0.5
+        if self.for_intervals:
+            most = min(map(_greatest_weight, scatters, data.dof))
         bounds = np.log([least, max(most, least)])
         k = np.exp(scipy.optimize.minimize_scalar(minus_log_evidence, bounds=bounds).x)
         return replace(self, b=float(2 + k), scale=1 / (k * variances))
 
-    def of_group(self, group: int) -> Wishart:
+    def for_group(self, group: int) -> Wishart:
         return Wishart(self.b, self.scale[group])
 
     def guess(self, data: Scatter) -> Array:
@@ -62,11 +66,14 @@ class MatchedWishart(Wishart):
     def hyperparameters(self) -> dict[str, Any]:
         return {"b": self.b, "scale": self.scale[0] if len(self.scale) == 1 else self.scale}
 
+    def facts(self) -> dict[str, Any]:
+        return {"family": "matched"}
+
     def __repr__(self) -> str:
         return "Wishart matched to the variances"
 
 
-def _most_rows(scatter: Array, dof: float) -> float:
+def _greatest_weight(scatter: Array, dof: float) -> float:
     """k rows move a correlation r by kr/m, and its standard error is (1 - r²)/√m."""
     correlations = scatter[np.tri(len(scatter), k=-1, dtype=bool)] / dof
     r = np.quantile(abs(correlations), SHIFTED_QUANTILE)

@@ -25,17 +25,19 @@ class Shrinkage(Prior):
     This is a Bayesian form of Ledoit and Wolf's nonlinear shrinkage, and works at any p/n.
 
     - Γ is uniform on the rotations.
-    - Each log λ_i is drawn from one skewed law with scale τ, the trace's ``spread``. Below zero it
-      is N(0, τ²). Above, it is 3τ times a t with 2 degrees of freedom, up to 12, so that a few
-      factors can stand out.
-    - With probability 0.002 (1 - p/n), or 10⁻⁶ if that is more, a log λ_i is an outlier from
-      N(0, 4²) instead. Small outliers can be seen only with more rows than columns.
+    - Each log λ_i is drawn from one skewed law with scale τ, the trace's ``spread``. Its density is
+      proportional to exp(-x²/2τ²) below zero, and to (1 + x²/18τ²)^(-3/2) from zero to 12. That
+      upper tail, of a t with 2 degrees of freedom, lets a few factors stand out.
+    - With probability 0.002 (1 - p/m), or 10⁻⁶ if that is more, a log λ_i is an outlier from
+      N(0, 4²) instead. Here m is the least degrees of freedom of any matrix: small outliers can be
+      seen only with more rows than columns.
     - τ is half-normal with sd 2.
     - The diagonal D holds the columns' scales. Each log d_j, the trace's ``log_scale``, is log sd_j
       plus a N(0, 2²) of its own and one that all share.
 
-    If columns are exactly dependent, the prior is multiplied by exp(-Σ_j floor_j ω_jj / 2), which
-    leaves their combination a billionth of a column's variance rather than none.
+    If columns are exactly dependent, the prior is multiplied by exp(-tr(diag(floor) Ω)/2), which
+    leaves their combination a billionth of a column's variance rather than none. The prior is so
+    wide that, with under 5 degrees of freedom, variances have no reliable posterior mean.
 
     Parameters
     ----------
@@ -49,6 +51,13 @@ class Shrinkage(Prior):
 
     def __post_init__(self) -> None:
         keep_copies(self, "sd")
+
+    def check(self, sample: Sample) -> None:
+        if sample.has_dependent_rows:
+            raise ValueError(
+                "Shrinkage() would conclude that whatever the rows miss has no variance. "
+                + describe_dependent_rows(sample)
+            )
 
     def resolve(self, data: Scatter) -> Self:
         given = np.sqrt(data.variances) if self.sd is None else self.sd
@@ -93,3 +102,14 @@ class Shrinkage(Prior):
 
     def facts(self) -> dict[str, Any]:
         return {"family": "shrinkage"}
+
+
+def describe_dependent_rows(sample: Sample) -> str:
+    data = sample.scatter
+    lost = int((data.dof - data.independent_dof).sum())
+    rows = int(sample.counts.sum())
+    return (
+        f"Of the {rows} rows, {lost} are combinations of the others, as when rows repeat, or a "
+        "mean, trend or confounds were removed from them. Drop the repeats, leave out mean=, or "
+        f"pass Moments.from_covariance(cov, n={rows - lost})."
+    )
