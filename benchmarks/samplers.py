@@ -128,10 +128,12 @@ def everything(covariance):
 
 def default_against_nuts():
     """The least ESS is over `everything`, which neither side's time includes."""
+    quiet = {"random_seed": 1, "progressbar": False}
     for n in (75, 1000):
         X = ar_rows(n, 30)
-        seconds, trace = timed(lambda: bc.sample(bc.covariance_model(X), progressbar=False), 5)
-        rate = least_ess(*everything(np.linalg.inv(trace["posterior"]["precision"]))) / seconds
+        seconds, trace = timed(lambda: bc.sample(bc.covariance_model(X), **quiet), 5)
+        precision = trace["posterior"]["precision"].values
+        rate = least_ess(*everything(np.linalg.inv(precision))) / seconds
         peer_seconds, draws = timed(lambda: plain_lkj(X, 1000), 1, lambda: plain_lkj(X, 10))
         peer = least_ess(*everything(draws)) / peer_seconds
         print(

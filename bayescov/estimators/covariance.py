@@ -107,9 +107,8 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
             if not cells.any():
                 continue
             rows, factor = patterns == pattern, linalg.cholesky(self.covariance_[cells][:, cells])
-            terms[0, rows] = (linalg.solve_lower(factor, offsets[rows][:, cells].T) ** 2).sum(
-                axis=0
-            )
+            white = linalg.solve_lower(factor, offsets[rows][:, cells].T)
+            terms[0, rows] = (white**2).sum(axis=0)
             terms[1, rows] = linalg.log_det(factor) + cells.sum() * np.log(2 * np.pi)
         return terms
 
