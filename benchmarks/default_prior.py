@@ -4,7 +4,6 @@ Usage: python benchmarks/default_prior.py DATA TABLES [SECTION ...]; truths.py d
 """
 
 import sys
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -53,10 +52,7 @@ def over_tables(job, *arguments):
 
 
 def fit(model, rng, functionals=None, thin=2):
-    """One chain of 999 draws, at a fraction of the cost of a default fit; that if no ``thin``."""
-    if thin is None:
-        with warnings.catch_warnings(action="ignore"):  # a chain that mixes poorly counts too
-            return bc.sample(model, random_seed=rng, progressbar=False)
+    """One chain of 999 draws. Fixed thinning costs a fraction of a default fit's."""
     problem = original_problem(model)
     wanted = functionals and name_all(functionals, problem.sample.layout)
     sampler = Sampler.of(problem, rng, wanted and wanted.values())
@@ -115,12 +111,10 @@ def whole_table(rng, truth, n, thin):
     }
 
 
-def every_entry(rows, thin, only=None):
+def every_entry(rows, thin):
     print("| truth | σ_ii | correlation | ω_ii | partial | log det | bias, % | loss | ", end="")
     print("Ledoit-Wolf | QIS | ratio | entries under 80% | agree, % | at most |")
     for name, truth in narrow_truths().items():
-        if only not in (None, name):
-            continue
         found, p = over_tables(whole_table, truth, rows(len(truth)), thin), len(truth)
         coverage, diagonal = found["covered"].mean(axis=0), np.equal(*np.triu_indices(p))
         parts = np.split(coverage, np.cumsum([len(diagonal), (~diagonal).sum()] * 2))
@@ -143,12 +137,6 @@ def many_rows():
 def few_rows():
     print("n = p + 5")
     every_entry(lambda p: p + 5, thin=8)
-
-
-def default_fits():
-    """The two cells in which short chains most often say that a shrunken entry agrees."""
-    every_entry(lambda p: int(2.5 * p), None, "AR(0.5)")
-    every_entry(lambda p: p + 5, None, "blocks")
 
 
 def some_columns(rng, truth, n, count):
@@ -241,5 +229,4 @@ def portfolios():
 
 if __name__ == "__main__":
     FOLDER, TABLES = sys.argv[1], int(sys.argv[2])
-    narrow = [many_rows, few_rows, default_fits, half_as_many_rows]
-    run_sections([*narrow, wide, classes, portfolios], sys.argv[3:])
+    run_sections([many_rows, few_rows, half_as_many_rows, wide, classes, portfolios], sys.argv[3:])

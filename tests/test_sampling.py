@@ -115,7 +115,7 @@ def test_new_data_get_their_own_posterior_and_summary():
 
 @pytest.mark.slow
 def test_an_extended_model_gets_its_own_posterior():
-    with bc.covariance_model(table()) as model:
+    with bc.covariance_model(table(), bc.Jeffreys()) as model:
         add_potential(model)
     trace = bc.sample(model, random_seed=1, progressbar=False)
     assert trace["posterior"]["mu"].sel(feature="a").mean() > 2.5
