@@ -142,7 +142,7 @@ def test_a_column_that_is_constant_in_one_class_gets_almost_no_variance_there():
 
 
 def test_a_slow_chain_is_thinned_until_what_was_asked_for_converges():
-    X = simulate(15, ar(30))
+    X = simulate(15, ar(30, 0.95))
     whole, quick = fit(X), fit(X, functionals=F.covariance(0, 1))
     assert whole.attrs["thinning"] > 2 * quick.attrs["thinning"]
     rows = bc.summary(whole, [F.covariance(0, 1), F.log_det(), F.eigenvalue(1)])
