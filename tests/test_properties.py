@@ -14,6 +14,7 @@ pytestmark = short_chains  # a few draws of the default prior serve most of thes
 
 quick = settings(max_examples=15, derandomize=True, database=None, deadline=None)
 priors = st.sampled_from([None, bc.Wishart(), bc.NormalWishart(b=0.5)])
+tall_priors = priors | st.just(bc.Jeffreys())
 UNITLESS = ["bvm_center", "bvm_sd", "conf89_lb", "conf89_ub"]
 
 
@@ -34,11 +35,13 @@ def tables(draw, spare_rows=8):
 def unitless(data, prior, names):
     wanted = [F.correlation(*names[:2]), F.partial_correlation(*names[:2]), F.r_squared(names[0])]
     # R-hat ranks two values that are equally far from the median, so rounding can move it.
-    return bc.summary(fit(data, prior, draws=50), wanted).drop(columns="r_hat")
+    rows = bc.summary(fit(data, prior, draws=50), wanted).drop(columns="r_hat")
+    # The default's chain amplifies rounding errors; test_shrinkage.py compares its laws instead.
+    return rows if prior else rows[UNITLESS]
 
 
 @quick
-@given(tables(), priors, st.randoms(use_true_random=False))
+@given(tables(), tall_priors, st.randoms(use_true_random=False))
 def test_row_and_column_order_do_not_matter(data, prior, random):
     names = list(data)
     expected = unitless(data, prior, names)
@@ -49,7 +52,7 @@ def test_row_and_column_order_do_not_matter(data, prior, random):
 
 
 @quick
-@given(tables(), priors, st.data())
+@given(tables(), tall_priors, st.data())
 def test_units_and_origin_do_not_matter(data, prior, more):
     def each(low, high):
         return np.array([more.draw(st.floats(low, high)) for _ in data])
