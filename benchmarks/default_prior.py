@@ -15,8 +15,8 @@ import bayescov as bc
 from bayescov import functionals as F
 from bayescov.functionals.naming import name_all
 from bayescov.models.assembly import original_problem
+from bayescov.sampling.chains import Chains
 from bayescov.sampling.direct import sample_directly
-from bayescov.sampling.sampler import Sampler
 
 PEERS = truths.linear_shrinkage, truths.quadratic_inverse_shrinkage
 ALL = {
@@ -55,9 +55,9 @@ def fit(model, rng, functionals=None, thin=2):
     """One chain of 999 draws. Fixed thinning costs a fraction of a default fit's."""
     problem = original_problem(model)
     wanted = functionals and name_all(functionals, problem.sample.layout)
-    sampler = Sampler.of(problem, rng, wanted and wanted.values())
+    sampler = Chains.of(problem, rng, wanted and wanted.values())
     sampler = sampler if sampler.independent else replace(sampler, thin=thin)
-    return sample_directly(sampler, (1, 999), rng, wanted, progressbar=False)
+    return sample_directly(sampler, (1, 999), rng, wanted, progressbar=False)[0]
 
 
 def covered(draws, true):

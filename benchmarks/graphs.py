@@ -14,7 +14,7 @@ import numpy as np
 from timing import ar_rows, least_ess, run_sections, timed
 
 import bayescov as bc
-from bayescov.numerics.g_wishart import DecomposableLaw
+from bayescov.numerics.g_wishart import DecomposableSampler
 from bayescov.numerics.graph import Graph
 
 R_SCRIPT = """
@@ -61,7 +61,7 @@ def factors():
     rng = np.random.default_rng(0)
     for p in (100, 1000, 4000):
         graph = Graph.from_edges(p, list(nx.power(nx.path_graph(p), 2).edges))
-        law = DecomposableLaw(graph, np.eye(p), 500)
+        law = DecomposableSampler(graph, np.eye(p), 500)
         seconds, _ = timed(lambda: [law.columns(rng, 100) for _ in range(10)])
         print(f"Factor draws at p = {p}: {1e6 * seconds / p:.0f} ns a draw and column")
 

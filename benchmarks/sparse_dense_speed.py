@@ -16,8 +16,8 @@ from skglm.solvers import AndersonCD, MultiTaskBCD
 from timing import factor_table, race, timed
 
 import bayescov as bc
-from bayescov.classifiers.sparse_dense.objective import Objective, Settings
-from bayescov.classifiers.training import Training
+from bayescov.estimators.classifiers.sparse_dense.objective import Objective, Settings
+from bayescov.estimators.classifiers.training import Training
 from bayescov.numerics.threads import serial_blas
 
 TOLERANCE = 1e-6  # on the optimality conditions, relative to the largest λ₁, for both solvers

@@ -11,8 +11,8 @@ from support import ar, assert_same_law, fit, short_chains, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
-from bayescov.data.gaussians import Gaussians
-from bayescov.data.intake import one_sample
+from bayescov.data.intake import read_sample
+from bayescov.likelihoods.choice import likelihood_of
 
 pytestmark = short_chains  # a few draws of the default prior serve most of these
 
@@ -145,7 +145,7 @@ def test_normal_is_the_papers(trace, functional, value, variance):
 
 @each_functional
 def test_gradient_matches_finite_differences(functional, value, variance):
-    point = Gaussians.estimate(one_sample(DATA))
+    point = likelihood_of(*read_sample(DATA)).fit().estimate
     gradient = functional.linearize(point)[0].matrices[0]
     matrix = point.matrices[0].get(gradient.of)
     to_covariance = inv if gradient.of == "precision" else np.asarray

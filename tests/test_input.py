@@ -11,7 +11,7 @@ from support import fit, short_chains, table
 
 import bayescov as bc
 from bayescov import functionals as F
-from bayescov.data.intake import class_samples, read_means
+from bayescov.data.intake import read_class_samples, read_means
 
 COUNTS = pd.DataFrame({"a": [1, 4, 2, 8, 5, 7], "b": [0, 1, 1, 0, 1, 1], "c": [3, 3, 9, 1, 2, 6]})
 WITH_EMPTY_ROWS = COUNTS.reindex([0, -1, 1, 2, 3, 4, 5, -2])
@@ -180,7 +180,7 @@ def test_classes_read_as_floats_are_found_by_value_not_position():
 
 
 def test_class_means_in_reverse_order_are_aligned():
-    layout = class_samples(COUNTS, [0, 1, 2] * 2, pooled=True).layout
+    layout = read_class_samples(COUNTS, [0, 1, 2] * 2, pooled=True)[0]
     np.testing.assert_array_equal(read_means(COUNTS[:3][::-1], layout, "mean"), COUNTS[:3])
 
 

@@ -8,7 +8,7 @@ from support import ar, assert_moments, assert_same_law, fit, log_density, plain
 
 import bayescov as bc
 from bayescov.models.assembly import original_problem
-from bayescov.sampling.sampler import Sampler
+from bayescov.sampling.chains import Chains
 
 
 def test_density_at_two_columns_matches_a_change_of_variables():
@@ -43,7 +43,7 @@ def test_the_proposal_sampler_matches_quadrature(n, eta, scales):
 
 def test_uneven_weights_are_left_to_nuts():
     problem = original_problem(bc.covariance_model(load_breast_cancer().data, bc.LKJ()))
-    assert not any(Sampler.of(problem, np.random.default_rng(seed)) for seed in range(10))
+    assert not any(Chains.of(problem, np.random.default_rng(seed)) for seed in range(10))
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from support import ar, class_table, fit, short_chains, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
-from bayescov.diagnostics.figures import plain
+from bayescov.diagnostics.plots.figures import plain
 
 pytestmark = short_chains  # a few draws of the default prior serve most of these
 

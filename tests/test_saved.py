@@ -18,7 +18,7 @@ from support import class_table, fit, plain_nuts, table
 
 import bayescov as bc
 from bayescov import functionals as F
-from bayescov.data.record import FORMAT_VERSION
+from bayescov.traces.migrations import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 WANTED = [F.log_det(), F.covariance("a", "c"), F.partial_correlation("a", "b")]

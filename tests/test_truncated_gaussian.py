@@ -15,7 +15,7 @@ from support import (
 
 import bayescov as bc
 from bayescov.numerics.convergence import ess_and_r_hat
-from bayescov.numerics.log_gas import confined_gaussian
+from bayescov.numerics.log_gas import truncated_gaussian
 
 
 def quadrature(X, bound, on="precision", nodes=90):
@@ -107,13 +107,13 @@ def test_prior_draws_match_rejection_sampling():
     proposals = (noise + noise.mT) / 2
     spectrum = np.linalg.eigvalsh(proposals)
     accepted = proposals[(spectrum[:, 0] > 0.1) & (spectrum[:, -1] < 2.5)]
-    ours = np.array([confined_gaussian(rng, 3, 0.1, 2.5) for _ in range(3000)])
+    ours = np.array([truncated_gaussian(rng, 3, 0.1, 2.5) for _ in range(3000)])
     assert_same_law(ours[None], accepted[None])
 
 
 def test_prior_draws_have_the_exact_radius_on_the_whole_cone():
     rng, p = np.random.default_rng(0), 25
-    squares = [(confined_gaussian(rng, p, 1e-9, 1e9) ** 2).sum() for _ in range(600)]
+    squares = [(truncated_gaussian(rng, p, 1e-9, 1e9) ** 2).sum() for _ in range(600)]
     assert_moments(np.array([squares]), p * (p + 1) / 2, p * (p + 1))
 
 

@@ -1,1 +1,1 @@
-"""Tables in, labelled sufficient statistics out."""
+"""Rows, their statistics, and the parameters of a model."""

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import narwhals as nw
 import numpy as np
 
-from bayescov.data.classes import read_classes
-from bayescov.data.labels import Labels, column_names
-from bayescov.data.table import read_table
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.threads import serial_blas
+from bayescov.tables.classes import read_classes
+from bayescov.tables.labels import Labels, column_names
+from bayescov.tables.table import read_table
 
 if TYPE_CHECKING:
     from bayescov.data.moments import Moments

@@ -1,49 +1,136 @@
-"""A user's data, with or without class labels, as a `Sample` that owns its rows."""
+"""A user's data, with or without class labels, as a layout and rows that a model owns."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bayescov.data.classes import read_classes
-from bayescov.data.completion import summarise
-from bayescov.data.doubts import warn
-from bayescov.data.faults import describe_gaps
-from bayescov.data.labels import Labels, finite, from_xarray
 from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
-from bayescov.data.sample import Sample
-from bayescov.data.table import Table, read_rows, read_table
-from bayescov.numerics import Array, ArrayLike
+from bayescov.data.rows import Rows
+from bayescov.numerics import Array, ArrayLike, Indices, Mask
 from bayescov.numerics.threads import copy
+from bayescov.tables.alignment import read_weights, refuse_unordered_times
+from bayescov.tables.arguments import require_integer
+from bayescov.tables.classes import read_classes
+from bayescov.tables.covariates import read_covariates, take_columns
+from bayescov.tables.input_errors import describe_gaps
+from bayescov.tables.input_warnings import warn
+from bayescov.tables.labels import Labels, finite, from_xarray
+from bayescov.tables.table import Table, read_rows, read_table
 
 MOST_COLUMNS = 5000  # a model holds several p × p matrices, of 200 MB each at this width
 
+type Data = tuple[Layout, Rows | tuple[Moments, ...]]
 
-def one_sample(data: ArrayLike) -> Sample:
+
+def read_sample(
+    data: ArrayLike, covariates: ArrayLike = None, lags: int = 0, weights: ArrayLike = None
+) -> Data:
     if isinstance(data, Moments):
-        return Sample(Layout(_not_too_many(data.columns)), (data,))
-    table = read_model_table(data)
-    return summarise(Layout(table.columns), copy(table.values))
+        _refuse_without_rows(covariates, lags, weights)
+        return Layout(_not_too_many(data.columns)), (data,)
+    return _read_rows(data, None, True, covariates, lags, weights)
 
 
-def class_samples(X: ArrayLike, y: ArrayLike, pooled: bool) -> Sample:
+def read_class_samples(
+    X: ArrayLike,
+    y: ArrayLike,
+    pooled: bool,
+    covariates: ArrayLike = None,
+    lags: int = 0,
+    weights: ArrayLike = None,
+) -> Data:
     """From rows and their labels, or from a dict of each class's `Moments` and no labels."""
     if y is None:
         if not (isinstance(X, Mapping) and all(isinstance(part, Moments) for part in X.values())):
             raise TypeError("Pass the class labels as y, or a dict of each class's Moments as X.")
+        _refuse_without_rows(covariates, lags, weights)
         classes = _two_or_more(Labels.of(X, "class"))
         columns = _not_too_many(next(iter(X.values())).columns)
         moments = tuple(part.aligned(columns) for part in X.values())
         if any(part.mean is None for part in moments):
             raise ValueError("Each class's Moments needs its mean: pass mean= to from_covariance.")
-        return Sample(Layout(columns, classes, pooled), moments)
+        return Layout(columns, classes, pooled), moments
     if isinstance(y, str):
         raise TypeError(f"y must be the labels, not a name. Pass X[{y!r}], and drop it from X.")
+    return _read_rows(X, y, pooled, covariates, lags, weights)
+
+
+def _refuse_without_rows(covariates: ArrayLike, lags: int, weights: ArrayLike) -> None:
+    if covariates is not None or lags or weights is not None:
+        raise TypeError("covariates=, lags= and weights= need the table's rows, not its Moments.")
+
+
+def _read_rows(
+    X: ArrayLike, y: ArrayLike, pooled: bool, covariates: ArrayLike, lags: int, weights: ArrayLike
+) -> Data:
+    require_integer(0, lags=lags)
+    X, covariates = take_columns(X, covariates, "covariates")
+    if isinstance(weights, str):
+        X, weights = take_columns(X, weights, "weights")
     table = read_model_table(X)
-    names, codes = read_classes(y, table)
-    layout = Layout(table.columns, _two_or_more(Labels.of(names.tolist(), "class")), pooled)
-    return summarise(layout, copy(table.values), codes)
+    values, used, initial = copy(table.values), table.kept, None
+    layout, codes = Layout(table.columns, lags=int(lags)), None
+    if y is not None:
+        names, codes = read_classes(y, table)
+        classes = _two_or_more(Labels.of(names.tolist(), "class"))
+        layout = replace(layout, classes=classes, pooled=pooled)
+    has_gaps = table.has_gaps
+    if lags:
+        values, codes, used, initial = _as_series(table, layout, y, codes)
+        has_gaps = bool(np.isnan(values).any() or np.isnan(initial).any())
+    if covariates is not None:
+        terms, covariates = read_covariates(covariates, table, used)
+        layout = replace(layout, covariates=tuple(terms))
+        Labels.of(["intercept", *layout.terms], "covariate")
+    if weights is not None:
+        weights = _effective(read_weights(weights, table, used), codes, layout)
+    covariates = covariates if layout.covariates else None
+    return layout, Rows(values, has_gaps, codes, covariates, initial, weights)
+
+
+def _as_series(
+    table: Table, layout: Layout, y: ArrayLike, kept_codes: Indices | None
+) -> tuple[Array, Indices | None, Mask, Array]:
+    """The rows after each series' initial ones, their classes and places, and the initial rows.
+
+    A wholly empty row inside a series is a step of time, and stays.
+    """
+    values = np.full((len(table.kept), len(layout.columns)), np.nan)
+    values[table.kept], codes = table.values, np.zeros(len(values), dtype=np.intp)
+    if kept_codes is not None:
+        labels = pd.Series(np.asarray(y, dtype=object).ravel())
+        # An empty row with no label belongs to the series of the row above.
+        labels = pd.factorize(labels.ffill())[0]
+        lookup = np.full(labels.max() + 2, -1)
+        lookup[labels[table.kept]] = kept_codes
+        codes = lookup[labels]
+    used, initial = np.zeros(len(values), dtype=bool), []
+    for k in range(layout.n_classes):
+        refuse_unordered_times(table, codes == k)
+        seen = np.flatnonzero((codes == k) & table.kept)
+        series = seen[0] + np.flatnonzero(codes[seen[0] : seen[-1] + 1] == k)
+        if len(series) <= layout.lags:
+            where = f"class {layout.classes.names[k]!r}" if layout.classes else "the table"
+            raise ValueError(
+                f"lags={layout.lags} needs more rows than the {len(series)} of {where}."
+            )
+        initial.append(values[series[: layout.lags]])
+        used[series[layout.lags :]] = True
+    return values[used], None if kept_codes is None else codes[used], used, np.array(initial)
+
+
+def _effective(weights: Array, codes: Indices | None, layout: Layout) -> Array | None:
+    """Scaled so that each class's sum is Kish's (Σw)² / Σw²; None if that makes them all one."""
+    codes = np.zeros(len(weights), dtype=np.intp) if codes is None else codes
+    weights = weights / (weights.max() or 1)
+    if not (totals := np.bincount(codes, weights)).all():
+        where = f" in class {layout.classes.where(totals == 0)[0]!r}" if layout.classes else ""
+        raise ValueError(f"weights is zero for every row{where}.")
+    weights *= (totals / np.bincount(codes, weights**2))[codes]
+    return None if np.allclose(weights, 1, rtol=1e-12, atol=0) else weights
 
 
 def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:

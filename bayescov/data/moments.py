@@ -9,10 +9,10 @@ from typing import Any, Self, overload
 import numpy as np
 import pandas as pd
 
-from bayescov.data.labels import Labels, column_names, from_xarray
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.linalg import outer, to_correlation
 from bayescov.numerics.threads import blocks, thread_map
+from bayescov.tables.labels import Labels, column_names, from_xarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +37,7 @@ class Moments:
     (3, array([3., 3.]))
     """
 
-    n: int
+    n: float
     mean: Array | None
     scatter: Array
     columns: Labels
@@ -81,12 +81,8 @@ class Moments:
         """Summarise rows that have been read already, a block at a time."""
 
         def summarise(block: slice) -> Any:
-            # Shifting by a row first makes a constant column's scatter exactly zero.
-            origin = rows[block.start]
-            centred = np.subtract(rows[block], origin, order="C")
-            offset = np.ones(len(centred)) @ centred / len(centred)
-            centred -= offset
-            return cls(len(centred), origin + offset, centred.T @ centred, columns)
+            centred = np.empty(rows[block].shape)
+            return cls(len(centred), centre(rows[block], centred), centred.T @ centred, columns)
 
         # Blocks of equal size, in pairs, and long enough to outweigh the cost of merging them.
         pairs = round(len(rows) / (2 * max(4096, 3 * len(columns))))
@@ -135,3 +131,12 @@ class Moments:
 
     def __repr__(self) -> str:
         return f"Moments(n={self.n}, p={len(self.columns)})"
+
+
+def centre(rows: Array, out: Array) -> Array:
+    """Write the rows less their mean to ``out``, which may be ``rows``, and return the mean."""
+    origin = rows[0].copy()  # shifting by a row first leaves exact zeros in a constant column
+    np.subtract(rows, origin, out=out)
+    offset = np.ones(len(out)) @ out / len(out)
+    out -= offset
+    return origin + offset

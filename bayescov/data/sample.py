@@ -1,45 +1,114 @@
-"""The data of a model: one Gaussian sample, or one for each class."""
+"""The statistics of a model's data: one Gaussian sample, or one for each class."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayescov.data.gaps import Gaps
 from bayescov.data.layout import Layout
 from bayescov.data.moments import Moments
 from bayescov.data.scatter import Scatter
-from bayescov.numerics import Array, Indices, Mask
-from bayescov.numerics.linalg import diagonal, outer
+from bayescov.numerics import Array, Mask
+from bayescov.numerics.linalg import diagonal, diagonal_matrix, outer
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The least-squares fit of the rows to their covariates and lags.
+
+    Attributes
+    ----------
+    centres : (classes, terms) array
+        The regressors at which the classes' means are taken.
+    slopes : (pools, terms, p) array
+    grams : (pools, d, d) array
+        X'X, where the d columns of X are the classes with unknown means, then the terms.
+    """
+
+    centres: Array
+    slopes: Array
+    grams: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Missingness:
+    """How much of a table with empty cells was seen.
+
+    Attributes
+    ----------
+    pair_counts : (pools, p, p) array
+        The rows that have both of two columns.
+    complete_rows : (pools,) array
+    cells : int
+        The number of empty cells.
+    has_estimate : bool
+        Whether the likelihood has a maximum at a covariance that is not singular.
+    """
+
+    pair_counts: Array
+    complete_rows: Array
+    cells: int
+    has_estimate: bool
+
+    @property
+    def unseen_pairs(self) -> Mask:
+        return self.pair_counts == 0
+
+    @cached_property
+    def rarest_pair(self) -> Array:
+        """In each pool, the fewest rows that any pair has, unless it has none."""
+        return np.where(self.unseen_pairs, np.inf, self.pair_counts).min(axis=(1, 2))
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The statistics of each class, with the rows and their classes if those are at hand."""
+    """Each class's statistics, of residuals if there are covariates or lags.
+
+    With empty cells they are only expectations, at an estimate.
+    """
 
     layout: Layout
     moments: tuple[Moments, ...]
     known_mean: Array | None = None
-    rows: Array | None = None
-    codes: Indices | None = None
-    gaps: tuple[Gaps, ...] | None = None  # with empty cells, `moments` are only expectations
+    given_regression: Regression | None = None
+    missingness: Missingness | None = None
+
+    @cached_property
+    def regression(self) -> Regression:
+        if self.given_regression:
+            return self.given_regression
+        layout, counts = self.layout, self.counts.reshape(len(self.layout.pools), -1)
+        return Regression(
+            np.empty((layout.n_classes, 0)),
+            np.empty((len(counts), 0, len(layout.columns))),
+            diagonal_matrix(counts if self.known_mean is None else counts[:, :0]),
+        )
 
     @property
     def constant(self) -> Mask:
         """Which columns vary by no more than rounding error."""
-        size = abs(self.means).max(axis=0) if self.has_means else 0
-        return np.sqrt(self.variances) <= 2 * np.finfo(float).eps * size
+        return self.variances == 0
 
     @property
     def complete_dof(self) -> Array:
-        """Each group's degrees of freedom in its complete rows alone."""
-        partial = np.array([len(own.rows) for own in self.gaps or ()] or [0] * len(self.moments))
-        return self.scatter.dof - self.layout.pool(partial)
+        """Each pool's degrees of freedom in its complete rows alone."""
+        if not self.missingness:
+            return self.scatter.dof
+        return self.scatter.dof - self.pool_rows + self.missingness.complete_rows
+
+    @property
+    def augmentation_time(self) -> float:
+        """About how many turns of filling every empty cell it takes to forget the last."""
+        if not self.missingness:
+            return 1
+        shortest = diagonal(self.missingness.pair_counts).min(axis=1)
+        return float((self.pool_rows / shortest).max())
 
     @property
     def has_dependent_rows(self) -> bool:
-        """With empty cells it cannot be told, since EM's estimate can be singular regardless."""
-        return not self.gaps and bool((self.scatter.independent_dof < self.scatter.dof).any())
+        """With empty cells it cannot be told, since the scatter is only an expectation."""
+        data = self.scatter
+        return not self.missingness and bool((data.independent_dof < data.dof).any())
 
     @property
     def has_means(self) -> bool:
@@ -50,9 +119,9 @@ class Sample:
         return np.array([part.n for part in self.moments], dtype=np.float64)
 
     @property
-    def group_rows(self) -> Array:
-        """The n of each group's estimate; one less where only a covariance was given."""
-        return self.layout.pool(self.counts - (not self.has_means))
+    def pool_rows(self) -> Array:
+        """The n of each pool's estimate; one less where only a covariance was given."""
+        return self.layout.sum_in_pools(self.counts - (not self.has_means))
 
     @cached_property
     def means(self) -> Array:
@@ -69,22 +138,43 @@ class Sample:
             0 if self.known_mean is None else self.counts @ (self.means - self.known_mean) ** 2
         )
         variances = (diagonal(self.centred_scatters).sum(axis=0) + offsets) / self.counts.sum()
-        if variances.all():
+        if not self.has_means:
             return variances
-        # A column that varies only between classes has no other scale.
-        return np.where(variances > 0, variances, self.means.var(axis=0) if self.has_means else 0)
+        scales = column_scales(within := np.sqrt(variances), self.means)
+        return np.where(scales == within, variances, scales**2)
+
+    def coefficients(self, origins: Array) -> Array:
+        """Each pool's estimated coefficients, as `Layout.split` takes them."""
+        slopes = self.regression.slopes
+        if self.known_mean is not None:
+            return slopes
+        offsets = (self.means - origins).reshape(len(slopes), -1, slopes.shape[-1])
+        return np.concatenate([offsets, slopes], axis=1)
 
     def scatter_about(self, centres: Array | None, weights: Array | None = None) -> Scatter:
-        """The likelihood of the precision given the means, or with no centres, over flat means."""
-        matrices = self.centred_scatters
+        """The likelihood of the precision given the means, or with no centres, over flat means.
+
+        Slopes have a flat prior, and are integrated out.
+        """
+        layout, matrices = self.layout, self.centred_scatters
         if centres is not None and (offsets := self.means - centres).any():
-            matrices = matrices + (self.counts if weights is None else weights)[
-                :, None, None
-            ] * outer(offsets)
-        dof = self.layout.pool(self.counts - (centres is None))
-        return Scatter(self.layout.pool(matrices), dof, self.variances, self.layout)
+            weights = self.counts if weights is None else weights
+            matrices = matrices + weights[:, None, None] * outer(offsets)
+        dof = layout.sum_in_pools(self.counts - (centres is None)) - len(layout.terms)
+        is_expected = self.missingness is not None
+        return Scatter(layout.sum_in_pools(matrices), dof, self.variances, layout, is_expected)
 
     @cached_property
     def scatter(self) -> Scatter:
         """What the data alone say about the precision."""
         return self.scatter_about(self.known_mean)
+
+
+def column_scales(within: Array, means: Array) -> Array:
+    """Each column's standard deviation ``within`` classes, or zero if it is constant.
+
+    A column that varies only between classes has no other scale than that of their means.
+    """
+    rounding = 2 * np.finfo(float).eps * abs(means).max(axis=0)
+    scales = np.where(within > rounding, within, (means - means[0]).std(axis=0))
+    return np.where(scales > rounding, scales, 0)

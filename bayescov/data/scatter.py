@@ -20,12 +20,14 @@ class Scatter:
 
     Attributes
     ----------
-    matrices : (groups, p, p) array
-    dof : (groups,) array
+    matrices : (pools, p, p) array
+    dof : (pools,) array
     variances : (p,) array
         The columns' variances within classes, for priors that adapt to the data's units.
     layout : Layout
-    typical : (groups, p, p) array
+    is_expected : bool
+        Whether cells are empty, so that the matrices are only expectations.
+    typical : (pools, p, p) array
         While a model is built, the prior's `guess`.
     """
 
@@ -33,6 +35,7 @@ class Scatter:
     dof: Array
     variances: Array
     layout: Layout
+    is_expected: bool = False
     typical: Array = field(default_factory=lambda: np.empty(0))
 
     @property

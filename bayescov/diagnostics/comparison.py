@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayescov.data.arguments import read_ci_prob
-from bayescov.data.sample import Sample
-from bayescov.data.trace import count_divergences, read_record, read_sample
-from bayescov.diagnostics.normal import Approximation
+from bayescov.data.fit import Fit
 from bayescov.diagnostics.reasons import Reasons
+from bayescov.diagnostics.reference import Reference
 from bayescov.diagnostics.truth import read_truth
 from bayescov.diagnostics.verdict import Assessment
 from bayescov.functionals import digest
@@ -20,6 +18,8 @@ from bayescov.functionals.derive import derive, stacked
 from bayescov.functionals.naming import Wanted, name_all, scalar_names
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.matrices import Matrices
+from bayescov.tables.arguments import read_ci_prob
+from bayescov.traces.groups import count_divergences, read_layout, read_likelihood, read_record
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +35,20 @@ class Comparison:
     def of(
         cls, idata: xr.DataTree, functionals: Wanted, ci_prob: float | None, truth: ArrayLike
     ) -> Self:
-        ci_prob, sample, record = read_ci_prob(ci_prob), read_sample(idata), read_record(idata)
-        layout, percent = sample.layout, f"{100 * ci_prob:g}"
+        ci_prob, record = read_ci_prob(ci_prob), read_record(idata)
+        layout, percent = read_layout(idata), f"{100 * ci_prob:g}"
         wanted = name_all(functionals, layout)
         listed = list(wanted.values())
-        true = None if truth is None else read_truth(truth, layout, sample.known_mean)
+        true = None if truth is None else read_truth(truth, layout, record.known_mean)
         derived = derive(idata, wanted)
         draws = stacked(derived, wanted)
 
         sampler = bool(idata.attrs.get("independent_draws")), count_divergences(idata)
-        case = Assessment.of(
-            Approximation(sample, record.graph), listed, draws, ci_prob, true, *sampler
-        )
+        reference = None if record.changed else Reference(read_likelihood(idata), record.graph)
+        case = Assessment.of(reference, listed, draws, ci_prob, true, *sampler)
         posterior, normal, kept = case.posterior, case.normal, derived[digest.GROUP].to_dataset()
         regimes = [regime for one in listed for regime in [one.regime(layout)] * one.size(layout)]
-        pull = _pull(listed, kept, sample, normal.center)
+        pull = _pull(listed, kept, reference.fit, normal.center) if reference else normal.center
         columns = {
             **({} if true is None else {"truth": values_of(listed, true)}),
             "mean": posterior.mean,
@@ -71,14 +70,14 @@ class Comparison:
         return cls(table, draws.reshape(-1, draws.shape[-1]).T, record.label, percent)
 
 
-def _pull(functionals: list[Functional], kept: xr.Dataset, sample: Sample, center: Array) -> Array:
+def _pull(functionals: list[Functional], kept: xr.Dataset, fit: Fit, center: Array) -> Array:
     """How far the prior moves each scalar beyond what any uninformative prior would.
 
     Those differ by up to p + 2 degrees of freedom, which only rescale the mean precision.
     """
-    n = sample.group_rows
+    sample, n = fit.sample, fit.sample.pool_rows
     factors = np.maximum(sample.scatter.dof, 1) / n, 1 + (sample.scatter.p + 2) / n
-    mean = digest.posterior_mean(kept, sample.layout)
+    mean = digest.posterior_mean(kept, fit.estimate)
     ends = [replace(mean, matrices=[*map(Matrices.scaled, mean.matrices, own)]) for own in factors]
     offsets = np.sort([values_of(functionals, end) - center for end in ends], axis=0)
     return np.clip(0, *offsets)

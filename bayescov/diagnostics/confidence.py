@@ -1,20 +1,21 @@
 """Frequentist intervals from the data alone, which keep their coverage where the theory fails."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bayescov.diagnostics.bootstrap import Bootstrap
-from bayescov.diagnostics.normal import Approximation, Normal
-from bayescov.diagnostics.posterior import quantiles
+from bayescov.diagnostics.calibration import calibration
+from bayescov.diagnostics.draw_statistics import quantiles
+from bayescov.diagnostics.pairwise import TOLERABLE_ERROR
+from bayescov.diagnostics.reference import Normal, Reference
 from bayescov.functionals.base import Functional
 from bayescov.numerics import Array, Mask
 
 SCORES = np.linspace(-3.5, 3.5, 15)
-GREATEST_SCORE = 7.5  # further out, a normal probability rounds to one
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,45 +26,67 @@ class Confidence:
     lower: Array
     upper: Array
     quantiles: Array
-    inflation: Array  # of the variance, by heavy tails
-    unreliable: Mask  # whether the bootstrap failed its check, or could not be run
+    unreliable: Mask  # whether a simulation failed its check, or could not be run
+    kinked: Mask  # whether the function has a kink near the estimate
 
     @classmethod
     def of(
-        cls, data: Approximation, functionals: Sequence[Functional], normal: Normal, ci_prob: float
+        cls, reference: Reference, functionals: Sequence[Functional], normal: Normal, ci_prob: float
     ) -> Self:
-        """``normal`` must be taken at the estimate, not at the truth."""
-        scores = np.append(SCORES, ndtri([(1 - ci_prob) / 2, (1 + ci_prob) / 2]))
-        stretch = np.sqrt(np.nan_to_num(normal.tail_inflation * normal.missing_inflation, nan=1))
-        z = np.clip(np.outer(stretch, scores), -GREATEST_SCORE, GREATEST_SCORE)
-        limits, unreliable = np.full(z.shape, np.nan), np.zeros(len(z), dtype=bool)
-        wanted = (normal.sd > 0) & ~normal.tied
+        """``normal`` must be taken at the estimate, not at the truth.
 
-        rest, in_rest, first = [], np.zeros(len(z), dtype=bool), 0
+        Empty cells and autocorrelation leave fewer effective rows, which biases an estimate as well
+        as spreading it. Heavy tails only stretch the interval.
+        """
+        scores = np.append(SCORES, ndtri([(1 - ci_prob) / 2, (1 + ci_prob) / 2]))
+        share, least_scale = _effective_share(reference, normal)
+        wider = normal.tail_inflation * normal.serial_inflation / normal.simulated_inflation
+        z, fit = np.outer(np.sqrt(wider), scores), replace(reference.fit, share=share[:, None])
+        limits = np.full(z.shape, np.nan)
+        unreliable, kinked, in_rest = np.zeros((3, len(z)), dtype=bool)
+        wanted = (normal.sd > 0) & ~(
+            normal.tied | normal.unseen | normal.wanders | normal.off_graph
+        )
+        simulation = reference.simulation if wanted.any() else None
+        too_biased = False
+        if simulation and not simulation.fits:
+            simulation, too_biased = None, reference.pivot_error > TOLERABLE_ERROR
+
+        rest, first = [], 0
         for functional in functionals:
-            own = slice(first, first := first + functional.size(data.sample.layout))
+            own = slice(first, first := first + functional.size(fit.sample.layout))
             if not wanted[own].any():
                 continue
-            exact = (
-                None if data.graph else functional.confidence(data.sample, data.estimate, z[own])
-            )
-            if exact is None:
+            local = fit.for_scalars(own)
+            if too_biased and not functional.is_pairwise:
+                unreliable[own] = True
+            elif reference.graph or functional.confidence(local, z[own, :1]) is None:
                 rest.append(functional)
                 in_rest[own] = True
             else:
-                limits[own] = exact
+                shift, scale = calibration(functional, local, simulation) if simulation else (0, 1)
+                scale = np.maximum(scale, least_scale[own, None])
+                limits[own] = functional.confidence(local, shift + scale * z[own])
         if rest:
             unreliable[in_rest] = True
-            if (bootstrap := Bootstrap(data.sample, data.estimate, data.graph, rest)).feasible:
-                limits[in_rest], passed = bootstrap.limits(z[in_rest])
+            if (bootstrap := Bootstrap.of(reference, simulation, rest)).feasible:
+                least_sd = normal.sd * np.sqrt(normal.simulated_inflation) * (share != 1)
+                limits[in_rest], passed, kinked[in_rest] = bootstrap.limits(
+                    z[in_rest], least_sd[in_rest]
+                )
                 unreliable[in_rest] = ~passed
 
-        limits[~wanted] = np.nan
+        limits[~wanted | kinked] = np.nan
         unreliable &= wanted
         estimate, lower, upper = np.where(
             unreliable, np.nan, limits[:, [len(SCORES) // 2, -2, -1]].T
         )
-        return cls(estimate, lower, upper, limits[:, :-2], normal.tail_inflation, unreliable)
+        return cls(estimate, lower, upper, limits[:, :-2], unreliable, kinked & wanted)
+
+    @classmethod
+    def withheld(cls, size: int) -> Self:
+        nothing, no = np.full((len(SCORES), size), np.nan), np.zeros(size, dtype=bool)
+        return cls(nothing[0], nothing[1], nothing[2], nothing.T, no, no)
 
     @property
     def ends_95(self) -> Array:
@@ -76,3 +99,19 @@ class Confidence:
         for i in np.flatnonzero(np.isfinite(self.quantiles).any(axis=1)):
             scores[i] = np.interp([lower[i], upper[i]], self.quantiles[i], SCORES)
         return ndtr(scores[:, 1]) - ndtr(scores[:, 0])
+
+
+def _effective_share(reference: Reference, normal: Normal) -> tuple[Array, Array]:
+    """The share of the rows behind each scalar, and the least by which to stretch its scores.
+
+    Simulated cells go missing completely at random, which can lose less than the user's did, so
+    with empty cells no simulation may narrow an interval. No scalar has fewer rows than the rarest
+    pair of columns; what more it loses, beyond the fit of so few rows, stretches it.
+    """
+    sample, share = reference.fit.sample, 1 / np.nan_to_num(normal.missing_inflation, nan=1)
+    if not (missing := sample.missingness):
+        return share / normal.simulated_inflation, 0 * share
+    least = (missing.rarest_pair / sample.pool_rows).min()
+    spare = 1 - (len(sample.layout.columns) + len(sample.layout.terms)) / missing.rarest_pair.min()
+    scale = np.sqrt(np.maximum(spare * least / share, 1))
+    return np.maximum(share, least * ~normal.pairwise) / normal.simulated_inflation, scale

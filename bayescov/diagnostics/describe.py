@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bayescov.data.record import RECORD_DIM, Record
-from bayescov.data.trace import read_record
+from bayescov.traces.groups import read_record
+from bayescov.traces.record import RECORD_DIM, Record
 
 
 def describe(fit: Any) -> Record:

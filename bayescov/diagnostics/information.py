@@ -60,7 +60,7 @@ class Decomposable(Information):
 
 @dataclass(frozen=True, eq=False)
 class FreeEntries(Information):
-    """Any information ``matrix`` for the precision's ``free`` (rows, columns)."""
+    """The information ``matrix`` for the precision's ``free`` (rows, columns)."""
 
     free: tuple[Indices, ...]
     matrix: Array
@@ -69,20 +69,12 @@ class FreeEntries(Information):
     def factor(self) -> Array:
         return np.linalg.cholesky(self.matrix)
 
-    def slopes(self, gradient: Gradient) -> Array:
-        """(scalars, free entries) derivatives."""
-        slope, (rows, cols) = gradient.in_precision(self.at), self.free
-        entries = (slope.core @ slope.directions[..., rows] * slope.directions[..., cols]).sum(
-            axis=1
-        )
-        return (entries + slope.log_det * self.at.covariance[rows, cols]) * (1 + (rows != cols))
-
-    def variance(self, gradient: Gradient, others: Array | None = None) -> Array:
-        """``others`` are the derivatives in any further parameters that the matrix covers."""
-        entries, variances = len(self.free[0]), []
-        for part in blocks(len(gradient), gradient.rank * len(self.matrix), at_least=32):
-            slopes = np.zeros((part.stop - part.start, len(self.matrix)))
-            slopes[:, :entries] = self.slopes(gradient[part])
-            slopes[:, entries:] = 0 if others is None else others[part]
-            variances.append((linalg.solve_lower(self.factor, slopes.T) ** 2).sum(axis=0))
+    def variance(self, gradient: Gradient) -> Array:
+        (rows, cols), variances = self.free, []
+        for part in blocks(len(gradient), gradient.rank * len(rows), at_least=32):
+            slope = gradient[part].in_precision(self.at)
+            left, right = slope.core @ slope.directions[..., rows], slope.directions[..., cols]
+            entries = (left * right).sum(axis=1) + slope.log_det * self.at.covariance[rows, cols]
+            white = linalg.solve_lower(self.factor, (entries * (1 + (rows != cols))).T)
+            variances.append((white**2).sum(axis=0))
         return np.concatenate(variances)

@@ -2,19 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from bayescov.data.record import Record
-from bayescov.diagnostics.verdict import Assessment, Finding
+from bayescov.data.wandering import WANDERING_MEND
+from bayescov.diagnostics.reference import Reference
+from bayescov.diagnostics.verdict import NOTABLE_INFLATION, Assessment, Finding
 from bayescov.functionals.base import Regime
 from bayescov.numerics import Array
+from bayescov.tables.labels import listing
+from bayescov.traces.record import Record
 
 SMALL_SAMPLE_SHIFT = 2.6  # over √n: how many deviations a variance's median moves even at p = 1
 NARROWING_AS_SHIFT = 0.6  # the shift that gives the same ks as a unit change in log sd
-NOTABLE_INFLATION = 1.1
 FEWEST_TO_SHRINK = 5  # rows; with no more, there is no spectrum to learn
+FIXED_ADVICE = {
+    Finding.NOT_FINITE: "rewrite it so that every covariance gives a number",
+    Finding.FIXED: "report its value, with no interval",
+    Finding.WANDERS: WANDERING_MEND,
+    Finding.OFF_GRAPH: "add that edge, or fit without a graph",
+    Finding.CHANGED: "report the credible interval",
+    Finding.UNSEEN: "drop one of those columns, or report the credible interval with its prior",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +41,14 @@ class Reasons:
     def __iter__(self) -> Iterator[str]:
         explain: dict[Finding, Callable[[int], str]] = {
             Finding.NOT_FINITE: lambda i: "its value is NaN or infinite in some draws",
+            Finding.WANDERS: self._wanders,
+            Finding.OFF_GRAPH: self._off_graph,
+            Finding.CHANGED: lambda i: (
+                "the model was changed after it was built, so the rows' own estimate and "
+                "confidence interval would not be for the same question"
+            ),
+            Finding.UNSEEN: self._unseen,
+            Finding.SERIAL: self._undercoverage,
             Finding.FIXED: self._fixed,
             Finding.UNCONVERGED: self._unconverged,
             Finding.TIED: self._tied,
@@ -40,34 +59,46 @@ class Reasons:
             Finding.AGREES: lambda i: "",
         }
         for i, finding in enumerate(self.case.findings):
-            facts = [*filter(None, [explain[finding](i), self._interval(i, finding)])]
-            yield "; ".join([*facts, self._advice(i, finding)]) if facts else ""
+            found = [*filter(None, [explain[finding](i), *self._interval(i, finding)])]
+            yield "; ".join([*found, self._advice(i, finding)]) if found else ""
 
     @property
     def p(self) -> int:
         return len(self.record.columns)
 
-    def _interval(self, i: int, finding: Finding) -> str:
+    @property
+    def reference(self) -> Reference:
+        assert self.case.reference is not None
+        return self.case.reference
+
+    def _interval(self, i: int, finding: Finding) -> Iterator[str]:
         """What else to know of the confidence interval."""
-        confidence = self.case.confidence
-        if confidence.unreliable[i]:
-            return "no confidence interval, as the bootstrap cannot be trusted or afforded here"
-        if np.isnan(confidence.lower[i]):
-            told = finding.verdict == "undefined"
-            return "" if told else "no confidence interval: too few rows, or too small an eigengap"
-        if not self.case.tails_checked:
-            return "heavy tails were not checked, which needs complete rows"
-        if confidence.inflation[i] > NOTABLE_INFLATION:
-            widening = np.sqrt(confidence.inflation[i])
-            return f"heavy tails widen the confidence interval {widening:.2f} times"
-        return ""
+        confidence, normal = self.case.confidence, self.case.normal
+        if confidence.kinked[i]:
+            yield "no confidence interval, as the bootstrap cannot be trusted near a kink"
+        elif confidence.unreliable[i]:
+            yield "no confidence interval, as the bootstrap cannot be trusted or afforded here"
+        elif np.isnan(confidence.lower[i]):
+            if finding.verdict not in ("undefined", "misfit") and self.case.reference:
+                yield "no confidence interval: too few rows, or too small an eigengap"
+        elif self.reference.likelihood.rows is None:
+            yield "heavy tails were not checked, which needs the rows"
+        else:
+            if normal.pairwise[i]:
+                yield "the estimate uses only the rows that have its columns"
+            serial = "serial dependence" if self.reference.is_correlated else "clustered volatility"
+            causes = {
+                "heavy tails widen": normal.tail_inflation,
+                f"{serial} widens": normal.serial_inflation,
+            }
+            for cause, inflation in causes.items():
+                if inflation[i] > NOTABLE_INFLATION:
+                    yield f"{cause} the confidence interval {np.sqrt(inflation[i]):.2f} times"
 
     def _advice(self, i: int, finding: Finding) -> str:
         case = self.case
-        if finding is Finding.NOT_FINITE:
-            return "rewrite it so that every covariance gives a number"
-        if finding is Finding.FIXED:
-            return "report its value, with no interval"
+        if finding in FIXED_ADVICE:
+            return FIXED_ADVICE[finding]
         if finding is Finding.UNCONVERGED:
             return "raise target_accept" if case.divergences else "take more draws"
         family, rows = self.record.family, case.normal.rows[i]
@@ -79,25 +110,54 @@ class Reasons:
                 return "fit again with prior=Shrinkage(), as this prior does not suit it"
             check = ", and see if it holds under prior=Shrinkage()"
             return "report the credible interval" + (check if alternative else ", with its prior")
+        if finding is Finding.SERIAL and self.reference.is_correlated:
+            return f"report the confidence interval, or fit again with lags={self.record.lags + 1}"
         if not case.intervals_differ[i]:
             return "report either interval, as the two agree"
         if self.pressed:
             return "raise bound=, or report the confidence interval"
         # No Gaussian model's posterior allows for heavy tails.
-        alternative &= case.confidence.inflation[i] <= NOTABLE_INFLATION
+        alternative &= not self._is_inflated(i)
         return "report the confidence interval" + ", or try prior=Shrinkage()" * bool(alternative)
+
+    def _is_inflated(self, i: int) -> bool:
+        normal = self.case.normal
+        return max(normal.tail_inflation[i], normal.serial_inflation[i]) > NOTABLE_INFLATION
+
+    def _wanders(self, i: int) -> str:
+        names = self.reference.likelihood.layout.columns.where(self.reference.wandering)
+        return f"column {listing(names)} wanders like a random walk, and has no fixed variance"
+
+    def _off_graph(self, i: int) -> str:
+        edge = max(filter(None, self.reference.missing_edges), key=lambda e: abs(e.correlation))
+        a, b = self.record.columns[edge.i], self.record.columns[edge.j]
+        return (
+            f"the graph lacks an edge between {a!r} and {b!r}, which still have a correlation of "
+            f"{edge.correlation:.2f} given their neighbours"
+        )
+
+    @cached_property
+    def _unseen_pairs(self) -> str:
+        missing, names = self.reference.likelihood.sample.missingness, self.record.columns
+        assert missing is not None
+        pairs = np.argwhere(np.triu(missing.unseen_pairs.any(axis=0)))
+        return listing([(names[a], names[b]) for a, b in pairs], 3)
+
+    def _unseen(self, i: int) -> str:
+        return f"it depends on columns that are never observed together: {self._unseen_pairs}"
 
     def _columns_are_dependent(self, i: int) -> bool:
         """Whether that, and not empty cells, a graph or few rows, left no estimate."""
         normal = self.case.normal
-        plain = self.record.edges is None and not np.isnan(normal.missing_inflation[i])
-        return plain and normal.rows[i] > self.p
+        sample = self.reference.likelihood.sample
+        plain = self.record.edges is None and not sample.missingness
+        return plain and normal.rows[i] > self.p + len(sample.layout.terms)
 
     def _undercoverage(self, i: int) -> str:
         found = f"the 95% credible interval has {self.case.mass[i]:.0%} confidence"
         if (reverse := self.case.reverse_mass[i]) < self.case.mass[i]:
             found = f"the 95% confidence interval has {reverse:.0%} posterior probability"
-        elif self.case.confidence.inflation[i] > NOTABLE_INFLATION:
+        if self._is_inflated(i):
             return found
         return f"{found}, as the estimate itself is off; {self._dimension(i)}"
 
@@ -120,8 +180,9 @@ class Reasons:
 
     def _singular(self, i: int) -> str:
         n, p = self.case.normal.rows[i], self.p
-        cause = f"n = {n:.0f} is too few rows for p = {p}" if n <= p else "columns are dependent"
-        if np.isnan(self.case.normal.missing_inflation[i]):
+        cause = f"n = {n:.0f} is too few rows for p = {p}"
+        cause = "columns are dependent" if self._columns_are_dependent(i) else cause
+        if self.reference.likelihood.sample.missingness:
             return "the cells that are not empty are too few, or too dependent, for an estimate"
         if self.record.edges is not None:
             return "the graph has no estimate: a clique has dependent columns, or too few rows"
@@ -132,6 +193,8 @@ class Reasons:
 
     def _departure(self, i: int) -> str:
         """Split the departure, in deviations, among its causes, and name the largest."""
+        if self.case.normal.pairwise[i]:
+            return "the posterior also learns from the other columns"
         n, sd, gap = self.case.normal.rows[i], self.case.normal.sd[i], self.case.normal.gap[i]
         shift = (self.case.posterior.median[i] - self.case.normal.center[i]) / sd
         pull = self.pull[i] / sd

@@ -1,71 +1,81 @@
 """Setting a posterior against its normal approximation and its confidence distribution."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtr
 
-from bayescov.data.gaussians import Gaussians
+from bayescov.data.parameters import Parameters
 from bayescov.diagnostics.confidence import Confidence
-from bayescov.diagnostics.normal import Approximation, Normal
-from bayescov.diagnostics.posterior import Posterior
+from bayescov.diagnostics.draw_statistics import DrawStatistics
+from bayescov.diagnostics.pairwise import PairwiseReference, needs_pairwise
+from bayescov.diagnostics.reference import Normal, Reference
 from bayescov.functionals.base import Functional
 from bayescov.numerics import Array, Mask
 from bayescov.numerics.convergence import mixes_poorly
 
 LEAST_MASS = 0.88  # that each of posterior and confidence must give the other's 95% interval
+NOTABLE_INFLATION = 1.1
 
 
 class Finding(Enum):
-    NOT_FINITE = auto()
-    FIXED = auto()
-    UNCONVERGED = auto()
-    TIED = auto()
-    SINGULAR = auto()
-    FLAT = auto()
-    DEPARTS = auto()
-    UNDERCOVERS = auto()
-    AGREES = auto()
+    """What was found of a scalar. Several findings share a verdict."""
+
+    NOT_FINITE = "undefined", auto()
+    WANDERS = "misfit", auto()
+    OFF_GRAPH = "misfit", auto()
+    FIXED = "undefined", auto()
+    UNCONVERGED = "unconverged", auto()
+    CHANGED = "undefined", auto()
+    UNSEEN = "undefined", auto()
+    TIED = "undefined", auto()
+    SINGULAR = "undefined", auto()
+    FLAT = "undefined", auto()
+    SERIAL = "undercovers", auto()
+    DEPARTS = "departs", auto()
+    UNDERCOVERS = "undercovers", auto()
+    AGREES = "agrees", auto()
 
     @property
     def verdict(self) -> str:
-        named = self in (Finding.UNCONVERGED, Finding.DEPARTS, Finding.UNDERCOVERS, Finding.AGREES)
-        return self.name.lower() if named else "undefined"
+        return self.value[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The three accounts of each scalar of some functionals."""
+    """The three accounts of each scalar of some functionals. A changed model has no reference."""
 
-    posterior: Posterior
+    posterior: DrawStatistics
     normal: Normal
     confidence: Confidence
-    tails_checked: bool
+    reference: Reference | None
     independent: bool
     divergences: int
 
     @classmethod
     def of(
         cls,
-        data: Approximation,
+        reference: Reference | None,
         functionals: Sequence[Functional],
         draws: Array,
         ci_prob: float,
-        truth: Gaussians | None = None,
+        truth: Parameters | None = None,
         independent: bool = False,
         divergences: int = 0,
     ) -> Self:
         """From the functionals' (chain, draw, scalars) values."""
-        normal = data.normal(functionals)
-        confidence = Confidence.of(data, functionals, normal, ci_prob)
-        if truth is not None:
-            normal = data.at_truth(truth).normal(functionals)
-        posterior = Posterior.of(draws, normal.center, normal.sd, ci_prob)
-        return cls(posterior, normal, confidence, bool(data.tails), independent, divergences)
+        if reference is None:
+            size = draws.shape[-1]
+            normal, confidence = Normal.withheld(size), Confidence.withheld(size)
+        else:
+            normal, confidence = _accounts(reference, functionals, ci_prob, truth)
+        posterior = DrawStatistics.of(draws, normal.center, normal.sd, ci_prob)
+        return cls(posterior, normal, confidence, reference, independent, divergences)
 
     @cached_property
     def mass(self) -> Array:
@@ -95,11 +105,16 @@ class Assessment:
         poor = mixes_poorly(posterior.ess, posterior.r_hat, self.independent)
         rules = {
             Finding.NOT_FINITE: np.isnan(posterior.mean),
+            Finding.WANDERS: normal.wanders,
+            Finding.OFF_GRAPH: normal.off_graph,
             Finding.FIXED: (posterior.sd == 0) & (normal.sd == 0),
             Finding.UNCONVERGED: poor | (self.divergences > 0),
+            Finding.CHANGED: np.full(len(poor), self.reference is None),
+            Finding.UNSEEN: normal.unseen,
             Finding.TIED: normal.tied,
             Finding.SINGULAR: np.isnan(normal.sd),
             Finding.FLAT: normal.sd == 0,
+            Finding.SERIAL: self.intervals_differ & (normal.serial_inflation > NOTABLE_INFLATION),
             # A real difference of 0.05, plus the 95% point of the Monte Carlo error.
             Finding.DEPARTS: posterior.ks > 0.05 + 1.36 / np.sqrt(posterior.ess),
             Finding.UNDERCOVERS: self.intervals_differ,
@@ -111,3 +126,30 @@ class Assessment:
     @property
     def verdicts(self) -> list[str]:
         return [finding.verdict for finding in self.findings]
+
+
+def _accounts(
+    reference: Reference,
+    functionals: Sequence[Functional],
+    ci_prob: float,
+    truth: Parameters | None,
+) -> tuple[Normal, Confidence]:
+    """Each functional's from the reference that suits it."""
+    pairwise, normals, confidences = PairwiseReference(reference.likelihood), [], []
+    for by_pairs, run in groupby(
+        functionals, lambda one: one.is_pairwise and needs_pairwise(reference)
+    ):
+        own, listed = pairwise if by_pairs else reference, list(run)
+        normal = own.normal(listed)
+        confidences.append(Confidence.of(own, listed, normal, ci_prob))
+        normal = normal if truth is None else own.at_truth(normal, listed, truth)
+        center, sd = np.where(normal.unseen, np.nan, [normal.center, normal.sd])
+        normals.append(replace(normal, center=center, sd=sd))
+    return _joined(normals), _joined(confidences)
+
+
+def _joined[T](parts: list[T]) -> T:
+    """Records of arrays as one."""
+    return type(parts[0])(
+        *map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True))
+    )

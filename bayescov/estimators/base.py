@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from bayescov.data.labels import column_names
-from bayescov.data.table import Table, read_rows, read_table
 from bayescov.numerics import Array, ArrayLike
+from bayescov.tables.labels import column_names
+from bayescov.tables.table import Table, read_rows, read_table
 
 
 class TableEstimator(BaseEstimator):

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 
-from bayescov.data.completion import summarise
-from bayescov.data.gaussians import Draws, Gaussians
 from bayescov.data.intake import read_model_table
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
-from bayescov.data.sample import Sample
+from bayescov.data.parameters import Parameters
+from bayescov.data.rows import Rows
 from bayescov.estimators.base import TableEstimator, read_training_table
+from bayescov.likelihoods.base import Likelihood
+from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.default import MOST_COLUMNS
@@ -20,9 +20,12 @@ from bayescov.models.priors.matched_wishart import MatchedWishart
 from bayescov.models.priors.shrinkage import Shrinkage
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import WishartLaw
+from bayescov.numerics.samplers import WishartSampler
 from bayescov.numerics.threads import serial_blas
-from bayescov.sampling.sampler import Sampler
+from bayescov.sampling.chains import Chains
+from bayescov.sampling.routes import sample_problem
+from bayescov.tables.labels import Labels
+from bayescov.traces.draws import Draws
 
 CHAINS, DRAWS = 2, 500  # a variance's Monte Carlo error is then about 5% of its posterior sd
 
@@ -68,17 +71,18 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         table = read_training_table(X, read_model_table)
         if len(table.values) == 1:
             raise ValueError("A covariance needs at least 2 rows, but X has 1 sample.")
-        sample, p = summarise(Layout(table.columns), table.values), len(table.columns)
+        likelihood, p = _likelihood(table.columns, table.values), len(table.columns)
+        sample = likelihood.sample
         varied, location = ~sample.constant, sample.means[0].copy()
         covariance, precision, block = np.zeros((p, p)), np.zeros((p, p)), np.ix_(varied, varied)
         if varied.any():
             if not varied.all():
-                layout = Layout(Labels.of(table.columns.where(varied)))
-                sample = summarise(layout, table.values[:, varied])
+                columns = Labels.of(table.columns.where(varied))
+                likelihood = _likelihood(columns, table.values[:, varied])
             # A RandomState cannot spawn the chains' generators.
             rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
             with serial_blas():
-                problem = _pose(sample, self.prior)
+                problem = _pose(likelihood, self.prior)
             location[varied], covariance[block] = _posterior_means(problem, rng)
             precision[block] = linalg.invert(covariance[block])
         self._record_columns(table)
@@ -118,38 +122,41 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         return tags
 
 
-def _pose(sample: Sample, prior: Prior | None) -> Problem:
+def _likelihood(columns: Labels, values: Array) -> Likelihood:
+    return likelihood_of(Layout(columns), Rows(values, has_gaps=bool(np.isnan(values).any())))
+
+
+def _pose(likelihood: Likelihood, prior: Prior | None) -> Problem:
     """As a model would be, but for two choices that a point estimate can make better."""
+    sample = likelihood.sample
     if (prior is None or isinstance(prior, Shrinkage)) and sample.has_dependent_rows:
         (moments,), (dof,) = sample.moments, sample.scatter.independent_dof
         fewer = replace(moments, n=int(dof) + 1, scatter=moments.scatter * dof / (moments.n - 1))
-        sample = Sample(sample.layout, (fewer,))
+        likelihood = likelihood_of(sample.layout, (fewer,))
     if prior is None and sample.scatter.p > MOST_COLUMNS:
         prior = MatchedWishart(for_intervals=False)
-    return Problem.pose(sample, prior, None)
+    return Problem.pose(likelihood, prior, None)
 
 
 def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
     """Of the mean and of the covariance."""
-    sample, sampler = problem.sample, Sampler.of(problem, rng)
+    sample, chains = problem.sample, Chains.of(problem, rng)
     assert isinstance(problem.mean, ConjugateMean)
-    if sampler and sampler.independent and isinstance(law := sampler.laws[0], WishartLaw):
-        if (excess := law.dof - sample.scatter.p - 1) <= 0:
+    if chains and chains.independent and isinstance(wishart := chains.samplers[0], WishartSampler):
+        if (excess := wishart.dof - sample.scatter.p - 1) <= 0:
             raise ValueError(
                 f"Under {problem.label}, so few rows leave the covariance no posterior mean. "
                 "Use the default prior."
             )
-        return problem.mean.centres(sample)[0], law.inverse_scale.covariance / excess
+        return problem.mean.centres(sample)[0], wishart.inverse_scale.covariance / excess
 
-    def add_up(_: slice, block: Gaussians) -> Array:
+    def add_up(_: slice, block: Parameters) -> Array:
         return np.vstack([block.means.sum(axis=0), block.matrices[0].covariance.sum(axis=0)])
 
-    if sampler:
-        total = sum(sampler.run((CHAINS, DRAWS), rng, add_up))
+    if chains:
+        total = sum(chains.run((CHAINS, DRAWS), rng, add_up))
     else:
-        from bayescov.sampling.nuts import sample_problem
-
-        trace = sample_problem(problem, (CHAINS, DRAWS), rng, progressbar=False)
+        trace, _ = sample_problem(problem, None, (CHAINS, DRAWS), rng)
         total = add_up(slice(None), Draws.read(trace, sample.layout, None)[:])
     means = np.divide(total, CHAINS * DRAWS)
-    return means[0] if sample.gaps else problem.mean.centres(sample)[0], means[1:]
+    return means[0] if sample.missingness else problem.mean.centres(sample)[0], means[1:]

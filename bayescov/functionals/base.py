@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayescov.data.gaussians import Gaussians
-from bayescov.data.labels import Labels
+from bayescov.data.fit import Fit
 from bayescov.data.layout import Layout
-from bayescov.data.sample import Sample
+from bayescov.data.parameters import Parameters
 from bayescov.functionals.gradient import Gradient, Linearization
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices, Side, SingularError
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.labels import Labels
 
 type Coords = dict[str, list[int | str]]
-type Reads = dict[Side, Array]
+type Directions = dict[Side, Array]
 
 
 class Regime(NamedTuple):
@@ -34,6 +34,9 @@ LINEAR_REGIME = {"covariance": Regime("p", "p²"), "precision": Regime("p²", "p
 class Functional(ABC):
     """A scalar, or a labelled array of scalars, that depends on a model's parameters."""
 
+    is_smooth = True  # whether it is known to have no kink
+    is_pairwise = False  # whether each scalar reads only one 2 × 2 block of Σ
+
     @abstractmethod
     def name(self, layout: Layout) -> str: ...
 
@@ -41,26 +44,26 @@ class Functional(ABC):
     def coords(self, layout: Layout) -> Coords: ...
 
     @abstractmethod
-    def value(self, at: Gaussians) -> Array:
+    def value(self, at: Parameters) -> Array:
         """Shape (..., scalars), flattened in the order of `coords`; NaN where undefined."""
 
     @abstractmethod
-    def linearize(self, at: Gaussians) -> list[Linearization]:
+    def linearize(self, at: Parameters) -> list[Linearization]:
         """The gradients at a single point, for consecutive runs of the scalars."""
 
     def regime(self, layout: Layout) -> Regime:
         """By default the paper's general condition, in which r is the gradient's rank."""
         return Regime("r·p²", "r·p³")
 
-    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array | None:
+    def confidence(self, fit: Fit, z: Array) -> Array | None:
         """Confidence limits at (scalars, q) normal scores; None leaves them to the bootstrap."""
         return None
 
-    def reads(self, columns: Labels) -> Reads | None:
+    def directions(self, columns: Labels) -> Directions | None:
         """The (k, p) directions along which Σ and Ω are read, if only those and det Σ are."""
         return None
 
-    def marks(self, columns: Labels) -> dict[str, str]:
+    def hashes(self, columns: Labels) -> dict[str, str]:
         """A `fingerprint` of each argument that the name leaves out, which a trace stores."""
         return {}
 
@@ -95,44 +98,45 @@ class MatrixFunctional(Functional):
         return classes | self.labels(layout.columns)
 
     def size(self, layout: Layout) -> int:
-        return len(layout.groups) * self.width(layout.columns)
+        return len(layout.pools) * self.width(layout.columns)
 
-    def value_in(self, at: Gaussians, group: int) -> Array:
-        matrices, columns = at.matrices[group], at.layout.columns
+    def value_in(self, at: Parameters, pool: int) -> Array:
+        matrices, columns = at.matrices[pool], at.layout.columns
         try:
             return np.reshape(self.evaluate(matrices, columns), (*matrices.shape[:-2], -1))
         except SingularError:
             return np.full((*matrices.shape[:-2], self.width(columns)), np.nan)
 
-    def gradient_in(self, at: Gaussians, group: int) -> Gradient | None:
+    def gradient_in(self, at: Parameters, pool: int) -> Gradient | None:
         try:
-            return self.gradient(at.matrices[group], at.layout.columns)
+            return self.gradient(at.matrices[pool], at.layout.columns)
         except SingularError:
             return None
 
-    def limits_in(self, sample: Sample, at: Gaussians, group: int, z: Array) -> Array | None:
-        estimate = Estimate(at.matrices[group], sample.group_rows[group], sample.scatter.dof[group])
+    def limits_in(self, fit: Fit, pool: int, z: Array) -> Array | None:
+        estimate = fit.covariance_estimate(pool)
         try:
             with np.errstate(invalid="ignore", divide="ignore"):
-                return self.limits(estimate, sample.layout.columns, z)
+                return self.limits(estimate, fit.sample.layout.columns, z)
         except SingularError:
             return np.full(z.shape, np.nan)
 
-    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array | None:
-        parts = enumerate(np.split(z, len(estimate.matrices)))
-        limits = [self.limits_in(sample, estimate, group, own) for group, own in parts]
+    def confidence(self, fit: Fit, z: Array) -> Array | None:
+        width = len(z) // len(fit.estimate.matrices)
+        parts = enumerate(slice(first, first + width) for first in range(0, len(z), width))
+        limits = [self.limits_in(fit.for_scalars(own), pool, z[own]) for pool, own in parts]
         found = [own for own in limits if own is not None]
         return np.concatenate(found) if found else None
 
-    def value(self, at: Gaussians) -> Array:
+    def value(self, at: Parameters) -> Array:
         return np.concatenate([self.value_in(at, g) for g in range(len(at.matrices))], axis=-1)
 
-    def linearize(self, at: Gaussians) -> list[Linearization]:
+    def linearize(self, at: Parameters) -> list[Linearization]:
         width = self.width(at.layout.columns)
         return [Linearization(width, {g: self.gradient_in(at, g)}) for g in range(len(at.matrices))]
 
 
-def values_of(functionals: Iterable[Functional], at: Gaussians) -> Array:
+def values_of(functionals: Iterable[Functional], at: Parameters) -> Array:
     return np.concatenate([functional.value(at) for functional in functionals], axis=-1)
 
 

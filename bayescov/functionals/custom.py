@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import Coords, MatrixFunctional, check_side, fingerprint
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array
 from bayescov.numerics.linalg import symmetrize
 from bayescov.numerics.matrices import Matrices, Side
+from bayescov.tables.labels import Labels
 
 _ONE_CALLER = RLock()  # a compiled PyTensor function keeps its inputs in shared storage
 
@@ -21,7 +21,7 @@ class Compiled(NamedTuple):
     values: Callable[[Array], Array]  # of a stack of matrices
     slope: Callable[[Array, Array], Array]  # of a weighted sum of one matrix's values
     shape: tuple[int, ...]  # of one matrix's values
-    marks: dict[str, str]
+    hashes: dict[str, str]
 
 
 class custom(MatrixFunctional):
@@ -39,6 +39,8 @@ class custom(MatrixFunctional):
     --------
     >>> variance_ratio = custom(lambda sigma: sigma[0, 0] / sigma[1, 1], name="variance_ratio")
     """
+
+    is_smooth = False
 
     def __init__(
         self, fn: Callable[[Any], Any], of: Side = "covariance", name: str | None = None
@@ -58,8 +60,8 @@ class custom(MatrixFunctional):
         shape = self._functions(len(columns)).shape
         return {"component": list(range(shape[0]))} if shape else {}
 
-    def marks(self, columns: Labels) -> dict[str, str]:
-        return self._functions(len(columns)).marks
+    def hashes(self, columns: Labels) -> dict[str, str]:
+        return self._functions(len(columns)).hashes
 
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
         values = self._functions(matrices.p).values
@@ -110,10 +112,10 @@ class custom(MatrixFunctional):
         # An indicator's gradient is zero, and uses neither input.
         slope = pytensor.function([matrix, weights], gradient, mode=mode, on_unused_input="ignore")
         with np.errstate(all="ignore"):
-            return Compiled(values, slope, values(np.eye(p)[None]).shape[1:], _marks(value))
+            return Compiled(values, slope, values(np.eye(p)[None]).shape[1:], _hashes(value))
 
 
-def _marks(value: Any) -> dict[str, str]:
+def _hashes(value: Any) -> dict[str, str]:
     """Another PyTensor may build another graph for one expression, so each has its own key."""
     import pytensor
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from bayescov.data.arguments import keep_copies
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
-from bayescov.functionals.base import MatrixFunctional, Reads, call, joined
+from bayescov.functionals.base import Directions, MatrixFunctional, call, joined
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, Indices, linalg, pivots
 from bayescov.numerics.matrices import Matrices, SingularError
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.arguments import keep_copies
+from bayescov.tables.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class r_squared(MatrixFunctional):
             raise ValueError("r_squared needs at least two columns.")
         return call("r_squared", layout.columns.name(self.i))
 
-    def reads(self, columns: Labels) -> Reads:
+    def directions(self, columns: Labels) -> Directions:
         return dict.fromkeys(("covariance", "precision"), columns.picks([self.i]))
 
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
-        variance, precision = (matrices.form(*read) for read in self.reads(columns).items())
+        variance, precision = (matrices.form(*read) for read in self.directions(columns).items())
         return np.maximum(1 - 1 / (variance * precision), 0)
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
@@ -70,13 +70,13 @@ class mutual_information(MatrixFunctional):
         sides = ([layout.columns.names[i] for i in side] for side in self.sides(layout.columns))
         return f"mutual_information({'; '.join(joined(*side) for side in sides)})"
 
-    def reads(self, columns: Labels) -> Reads:
+    def directions(self, columns: Labels) -> Directions:
         return {"covariance": columns.picks([*columns.keys(self.a), *columns.keys(self.b)])}
 
     def _blocks(self, matrices: Matrices, columns: Labels) -> tuple[Array, Array, Array]:
         """The covariances of a, of b, and of both."""
         split = len(self.sides(columns)[0])
-        both = matrices.form("covariance", self.reads(columns)["covariance"])
+        both = matrices.form("covariance", self.directions(columns)["covariance"])
         if matrices.rank < matrices.p and not linalg.is_definite(both):
             raise SingularError
         return both[..., :split, :split], both[..., split:, split:], both

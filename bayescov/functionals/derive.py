@@ -7,12 +7,12 @@ from operator import add
 import numpy as np
 import xarray as xr
 
-from bayescov.data.gaussians import Draws, has_matrices
-from bayescov.data.trace import read_layout, read_record
 from bayescov.functionals.naming import Wanted, name_all, variable_name
-from bayescov.functionals.store import FunctionalStore, stored
+from bayescov.functionals.storage import FunctionalStore, stored
 from bayescov.numerics import Array
 from bayescov.numerics.threads import blocks, thread_map
+from bayescov.traces.draws import Draws, has_matrices
+from bayescov.traces.groups import read_layout, read_record
 
 KEPT_GROUPS = ("sample_stats", "observed_data", "constant_data", "statistics")
 

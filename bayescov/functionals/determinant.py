@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
-from bayescov.functionals.base import MatrixFunctional, Reads, Regime, call, check_side
+from bayescov.functionals.base import Directions, MatrixFunctional, Regime, call, check_side
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, pivots
 from bayescov.numerics.matrices import Matrices, Side, SingularError
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.labels import Labels
 
 
 class Determinantal(MatrixFunctional):
@@ -33,7 +33,7 @@ class Determinantal(MatrixFunctional):
         directions, core = np.zeros((1, 0), dtype=np.intp), np.zeros((1, 0, 0))
         return Gradient("covariance", directions, core, log_det=self.line(matrix.p)[0])
 
-    def reads(self, columns: Labels) -> Reads:
+    def directions(self, columns: Labels) -> Directions:
         return {}
 
     def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:

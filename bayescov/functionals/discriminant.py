@@ -1,21 +1,22 @@
 """The score of linear and quadratic discriminant analysis."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayescov.data.arguments import keep_copies
-from bayescov.data.gaussians import Gaussians
-from bayescov.data.labels import Labels, listing
+from bayescov.data.fit import Fit
 from bayescov.data.layout import Layout
-from bayescov.data.sample import Sample
-from bayescov.data.table import read_rows
+from bayescov.data.parameters import Parameters
 from bayescov.functionals.base import Coords, Functional, Regime, call, fingerprint
-from bayescov.functionals.gradient import Gradient, Linearization
+from bayescov.functionals.gradient import CoefficientGradient, Gradient, Linearization
 from bayescov.numerics import Array, ArrayLike, pivots
 from bayescov.numerics.matrices import SingularError
 from bayescov.numerics.threads import blocks
+from bayescov.tables.arguments import keep_copies
+from bayescov.tables.labels import Labels, listing
+from bayescov.tables.table import read_rows
 
 
 class discriminant(Functional):
@@ -47,6 +48,11 @@ class discriminant(Functional):
     def pair(self, layout: Layout) -> tuple[int, int]:
         if layout.classes is None:
             raise ValueError("discriminant needs classes: fit lda_model or qda_model.")
+        if layout.terms:
+            raise ValueError(
+                "discriminant has no one value with covariates or lags, since a new row's mean "
+                "depends on its own. Use F.mean_difference, or fit without them."
+            )
         if self.classes is None and len(layout.classes) > 2:
             raise ValueError(f"Choose two of {listing(layout.classes)} with classes=(a, b).")
         return layout.class_pair(*(layout.classes if self.classes is None else self.classes))
@@ -62,13 +68,13 @@ class discriminant(Functional):
         labels = self.z.index if indexed else range(len(self.rows(layout.columns)))
         return {"point": list(Labels.of(labels, "row"))}
 
-    def marks(self, columns: Labels) -> dict[str, str]:
+    def hashes(self, columns: Labels) -> dict[str, str]:
         return {"rows": fingerprint(self.rows(columns))}
 
     def regime(self, layout: Layout) -> Regime:
         return Regime("p²" if layout.pooled else "p³", "p⁴")
 
-    def value(self, at: Gaussians) -> Array:
+    def value(self, at: Parameters) -> Array:
         rows, pair = self.rows(at.layout.columns), self.pair(at.layout)
         scores = np.empty((*at.means.shape[:-2], len(rows)))
         try:
@@ -79,7 +85,7 @@ class discriminant(Functional):
         return scores
 
     @staticmethod
-    def _score(at: Gaussians, rows: Array, a: int, b: int) -> Array:
+    def _score(at: Parameters, rows: Array, a: int, b: int) -> Array:
         first, second = at.means[..., a, None, :], at.means[..., b, None, :]
         if at.layout.pooled:
             # Linear in z; centring keeps the digits when the means are far from zero.
@@ -93,14 +99,17 @@ class discriminant(Functional):
 
         return deviance(b, second) - deviance(a, first)
 
-    def linearize(self, at: Gaussians) -> list[Linearization]:
+    def linearize(self, at: Parameters) -> list[Linearization]:
         rows, p = self.rows(at.layout.columns), len(at.layout.columns)
         signs = dict(zip(self.pair(at.layout), (-1.0, 1.0), strict=True))
-        matrices = {k: at.matrices[at.layout.group_of(k)] for k in signs}
+        matrices = {k: at.matrices[at.layout.pool_of(k)] for k in signs}
         if any(matrix.rank < p for matrix in matrices.values()):
             return [Linearization(len(rows), {0: None})]
         offsets = {k: rows - at.means[k] for k in signs}
-        means = {k: -2 * sign * offsets[k] @ matrices[k].precision for k, sign in signs.items()}
+        means = [
+            (k, np.empty(0), -2 * sign * offsets[k] @ matrices[k].precision)
+            for k, sign in signs.items()
+        ]
         slopes: dict[int, Gradient | None]
         if at.layout.pooled:
             core = np.tile(np.diag(list(signs.values())), (len(rows), 1, 1))
@@ -111,22 +120,19 @@ class discriminant(Functional):
                 k: Gradient("precision", offsets[k][:, None], sign * ones, log_det=-sign)
                 for k, sign in signs.items()
             }
-        return [Linearization(len(rows), slopes, means)]
+        return [Linearization(len(rows), slopes, CoefficientGradient.of_means(at.layout, means))]
 
-    def confidence(self, sample: Sample, estimate: Gaussians, z: Array) -> Array:
+    def confidence(self, fit: Fit, z: Array) -> Array:
         """A normal interval about the unbiased estimate, with its exact variance estimated."""
-        layout, rows = sample.layout, self.rows(sample.layout.columns)
-        p, center, variance, white = len(layout.columns), 0.0, 0.0, []
+        sample, layout = fit.sample, fit.sample.layout
+        rows, p, center, variance, white = self.rows(layout.columns), len(layout.columns), 0, 0, []
         for k, sign in zip(self.pair(layout), (-1, 1), strict=True):
-            group = layout.group_of(k)
-            matrix = estimate.matrices[group]
-            n = sample.group_rows[group]
-            m = sample.scatter.dof[group]
-            if m <= p + 3:
-                return np.full(z.shape, np.nan)
-            white.append((rows - estimate.means[k]) @ matrix.factor * np.sqrt((m - p - 1) / n))
-            distance = (white[-1] ** 2).sum(axis=1)
-            noise = (sample.known_mean is None) / sample.counts[k]
+            estimate = fit.covariance_estimate(layout.pool_of(k))
+            matrix, n = estimate.matrix, estimate.rows
+            m: Any = np.where(estimate.dof > p + 3, estimate.dof, np.nan)
+            white.append((rows - fit.estimate.means[k]) @ matrix.factor * np.sqrt((m - p - 1) / n))
+            distance = (white[-1] ** 2).sum(axis=1, keepdims=True)
+            noise = (sample.known_mean is None) / (sample.counts[k] * fit.share)
             center += sign * (distance - p * noise)
             variance += 4 * noise * np.maximum(distance - p * noise / 2, p * noise / 2)
             if not layout.pooled:
@@ -134,6 +140,8 @@ class discriminant(Functional):
                 center += sign * (matrix.log_det + p * np.log(n) - bias)
                 variance += 2 * distance**2 / (m - p - 1) + spread - 4 * distance / (m - p - 1)
         if layout.pooled:
-            a, b, cross = ((white[i] * white[j]).sum(axis=1) for i, j in ((0, 0), (1, 1), (0, 1)))
+            a, b, cross = (
+                np.vecdot(white[i], white[j])[:, None] for i, j in ((0, 0), (1, 1), (0, 1))
+            )
             variance += 2 * (a**2 + b**2 - 2 * cross**2) / (m - p)
-        return np.c_[center] + np.sqrt(np.c_[variance]) * z
+        return center + np.sqrt(variance) * z

@@ -5,13 +5,13 @@ from numbers import Integral
 
 import numpy as np
 
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import MatrixFunctional, Regime, call, check_side
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, pivots
 from bayescov.numerics.matrices import Matrices, Side, SingularError
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.labels import Labels
 
 
 def log_gaps(spectrum: Array) -> Array:

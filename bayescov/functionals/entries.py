@@ -1,19 +1,18 @@
 """Entries of Σ and Ω, as they are or scaled to correlations."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import (
     LINEAR_REGIME,
     Coords,
+    Directions,
     MatrixFunctional,
-    Reads,
     Regime,
     call,
     joined,
@@ -22,8 +21,10 @@ from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, Indices, pivots
 from bayescov.numerics.graph import blocks_of
 from bayescov.numerics.linalg import diagonal
-from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics.matrices import Matrices, Side, SingularError
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.arguments import keep_copies
+from bayescov.tables.labels import Labels
 
 
 @lru_cache(maxsize=4)
@@ -85,7 +86,7 @@ class Pairwise(MatrixFunctional):
         block, rows, cols = self.block(matrix, columns)
         return blocks_of(block, np.column_stack([rows, cols]))
 
-    def reads(self, columns: Labels) -> Reads | None:
+    def directions(self, columns: Labels) -> Directions | None:
         return None if self.i is None else {self.of: columns.picks([self.i, self.j])}
 
 
@@ -128,7 +129,7 @@ class ScaledEntry(Pairwise):
 class covariance(Entry):
     """The entry σ_ij; without arguments, every entry with i ≤ j along the dimension ``entry``."""
 
-    of = "covariance"
+    of, is_pairwise = "covariance", True
 
 
 class precision(Entry):
@@ -140,13 +141,78 @@ class precision(Entry):
 class correlation(ScaledEntry):
     """σ_ij / √(σ_ii σ_jj); without arguments, every pair along the dimension ``pair``."""
 
-    of, sign = "covariance", 1
+    of, sign, is_pairwise = "covariance", 1, True
 
 
+@dataclass(frozen=True)
 class partial_correlation(ScaledEntry):
     """The correlation of i and j given all other columns, -ω_ij / √(ω_ii ω_jj).
 
-    Without arguments, every pair along the dimension ``pair``.
+    With ``given``, a column or a list, it is their correlation given only those. Without i and j,
+    it is that of every pair of the other columns, along the dimension ``pair``.
     """
 
-    of, sign = "precision", -1
+    given: Hashable | list[Hashable] = None
+
+    of: ClassVar[Side] = "precision"
+    sign = -1
+
+    def __new__(cls, i: Hashable = None, j: Hashable = None, given: object = None) -> Any:
+        return super().__new__(cls if given is None else ConditionalCorrelation)
+
+
+class ConditionalCorrelation(partial_correlation):
+    """A correlation in the covariance of the residuals on the ``given`` columns."""
+
+    of, sign = "covariance", 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        keep_copies(self, "given")
+
+    def _given(self, columns: Labels) -> Indices:
+        return np.sort(columns.positions(columns.keys(self.given), "given", complete=False))
+
+    def pairs(self, columns: Labels) -> Indices:
+        pairs = super().pairs(columns)
+        if not len(pairs := pairs[~np.isin(pairs, self._given(columns)).any(axis=1)]):
+            raise ValueError("partial_correlation needs two columns that are not among the given.")
+        return pairs
+
+    def name(self, layout: Layout) -> str:
+        names = layout.columns.names
+        pair = [names[i] for i in self.pairs(layout.columns)[0]] if self.i is not None else []
+        given = [names[i] for i in self._given(layout.columns)]
+        return f"partial_correlation({f'{joined(*pair)} | {joined(*given)}'.strip()})"
+
+    def _kept(self, columns: Labels) -> Indices:
+        """The given columns, followed by those of the pairs."""
+        return np.append(self._given(columns), np.unique(self.pairs(columns)))
+
+    def directions(self, columns: Labels) -> Directions:
+        return {"covariance": np.eye(len(columns))[self._kept(columns)]}
+
+    def _regress(self, matrices: Matrices, columns: Labels) -> tuple[Array, Array]:
+        """The slopes of the pairs' columns on the given ones, and the residuals' covariance."""
+        given, both = self._given(columns), matrices.marginal(self._kept(columns)).covariance
+        cross, rest = both[..., : len(given), len(given) :], both[..., len(given) :, len(given) :]
+        slopes = matrices.marginal(given).precision @ cross if len(given) else cross
+        residual = rest - cross.mT @ slopes
+        if matrices.rank < matrices.p and (diagonal(residual) < 1e-10 * diagonal(rest)).any():
+            raise SingularError
+        return slopes, residual
+
+    def block(self, matrices: Matrices, columns: Labels) -> tuple[Array, Indices, Indices]:
+        places = np.unique(self.pairs(columns), return_inverse=True)[1]
+        return self._regress(matrices, columns)[1], places[:, 0], places[:, 1]
+
+    def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
+        """That of a correlation, along the two residuals in place of the two columns."""
+        residuals, used = np.eye(matrix.p), np.unique(self.pairs(columns))
+        residuals[np.ix_(used, self._given(columns))] = -self._regress(matrix, columns)[0].T
+        plain = super().gradient(matrix, columns)
+        return replace(plain, directions=plain.project(residuals))
+
+    def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
+        dof = estimate.dof - len(self._given(columns))
+        return pivots.correlation(self.evaluate(estimate.matrix, columns), dof, z)

@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import (
     LINEAR_REGIME,
+    Directions,
     MatrixFunctional,
-    Reads,
     Regime,
     call,
     check_side,
@@ -20,6 +18,8 @@ from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, ArrayLike, pivots
 from bayescov.numerics.matrices import Matrices, Side
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.arguments import keep_copies
+from bayescov.tables.labels import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +43,23 @@ class quadratic_form(MatrixFunctional):
     def regime(self, layout: Layout) -> Regime:
         return LINEAR_REGIME[self.of]
 
-    def directions(self, columns: Labels) -> Array:
+    def vectors(self, columns: Labels) -> Array:
         given = {"v": self.v} | ({} if self.u is None else {"u": self.u})
         return np.array([columns.vector(vector, what, fill=0) for what, vector in given.items()])
 
-    def marks(self, columns: Labels) -> dict[str, str]:
-        return {"weights": fingerprint(self.directions(columns))}
+    def hashes(self, columns: Labels) -> dict[str, str]:
+        return {"weights": fingerprint(self.vectors(columns))}
 
     def evaluate(self, matrices: Matrices, columns: Labels) -> Array:
-        return matrices.form(self.of, self.directions(columns))[..., 0, -1]
+        return matrices.form(self.of, self.vectors(columns))[..., 0, -1]
 
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         core = np.eye(1) if self.u is None else (1 - np.eye(2)) / 2
-        return Gradient(self.of, self.directions(columns)[None], core[None])
+        return Gradient(self.of, self.vectors(columns)[None], core[None])
 
-    def reads(self, columns: Labels) -> Reads:
-        return {self.of: self.directions(columns)}
+    def directions(self, columns: Labels) -> Directions:
+        return {self.of: self.vectors(columns)}
 
     def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
-        block = estimate.matrix.form(self.of, self.directions(columns)[[0, -1]])
+        block = estimate.matrix.form(self.of, self.vectors(columns)[[0, -1]])
         return pivots.bilinear(estimate, self.of, block[None], z)

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
 
-from bayescov.data.labels import Labels
 from bayescov.data.layout import Layout
 from bayescov.functionals.base import LINEAR_REGIME, Coords, MatrixFunctional, Regime
 from bayescov.functionals.gradient import Gradient
-from bayescov.numerics import Array
+from bayescov.numerics import Array, pivots
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.pivots import Estimate
+from bayescov.tables.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -41,5 +40,5 @@ class min_variance_weights(MatrixFunctional):
         """The weights are regression coefficients, so they have exact t intervals."""
         precision, dof = estimate.matrix.precision, estimate.dof_of("precision")
         weights = self.evaluate(estimate.matrix, columns)
-        error = np.sqrt(np.maximum(np.diag(precision) / precision.sum() - weights**2, 0) / dof)
-        return weights[:, None] + error[:, None] * stdtrit(dof, ndtr(z))
+        spread = np.maximum(np.diag(precision) / precision.sum() - weights**2, 0)
+        return weights[:, None] + np.sqrt(spread[:, None] / dof) * pivots.student_t(dof, z)

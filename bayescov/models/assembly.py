@@ -8,13 +8,25 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescov.data.record import RECORD_DIM
-from bayescov.data.sample import Sample
-from bayescov.data.trace import OBSERVED, data_variables
-from bayescov.models.distributions.normal import FactorNormal, IncompleteNormal, ScatterMatrix
+from bayescov.models.means.slopes import add_slopes
+from bayescov.models.observation import add_rows, add_statistics
 from bayescov.models.problem import Problem
+from bayescov.traces.groups import OBSERVED, data_variables
+from bayescov.traces.record import RECORD_DIM, Record
 
 _built: WeakKeyDictionary[pm.Model, tuple[Problem, list[object]]] = WeakKeyDictionary()
+
+
+class Model(pm.Model):
+    """A model whose record says if variables or potentials were added to it.
+
+    The record is all that a trace from ``pm.sample`` keeps of the model.
+    """
+
+    def add_named_variable(self, var: Any, dims: Any = None) -> None:
+        super().add_named_variable(var, dims)
+        if self in _built:
+            self.set_dim(RECORD_DIM, 1, [current_record(self).to_json()])
 
 
 def assemble(problem: Problem) -> pm.Model:
@@ -22,16 +34,23 @@ def assemble(problem: Problem) -> pm.Model:
     far = problem.far_mode
     data = problem.mean.scatter(sample) if far is None else sample.scatter_about(far)
     data = replace(data, typical=problem.prior.guess(data))
-    coords = layout.coords | {RECORD_DIM: [problem.record.to_json()]}
-    with pm.Model(coords=coords, model=None) as model:
-        given = {name: _add_data(name, *held) for name, held in data_variables(sample).items()}
+    with Model(coords=layout.coords, model=None) as model:
+        variables = data_variables(problem.likelihood)
+        given = {name: _add_data(name, *held) for name, held in variables.items()}
         problem.prior.add_precision(data)
         if model.named_vars_to_dims.get("precision") != data.dims:
             raise ValueError(f"A prior must add a variable 'precision' with dims={data.dims}.")
         precision = model["precision"]
         factor = pt.linalg.cholesky(precision)
         mean = problem.mean.add_mean(sample, factor, data.typical)
-        _add_likelihood(sample, given, mean, precision, factor)
+        if problem.likelihood.rows is None:
+            add_statistics(layout, given, mean, precision, factor)
+        else:
+            slopes = add_slopes(sample, data.typical) if layout.terms else None
+            add_rows(problem.likelihood, given, mean, slopes, factor)
+        record = replace(problem.record, variables=_density_terms(model))
+        model.add_coord(RECORD_DIM, [record.to_json()])
+        _add_data("record", (RECORD_DIM,), np.zeros(1))
     _built[model] = problem, _identities(model)
     return model
 
@@ -42,6 +61,18 @@ def original_problem(model: pm.Model) -> Problem | None:
     now = _identities(model)
     same = len(then) == len(now) and all(a is b for a, b in zip(then, now, strict=True))
     return problem if same else None
+
+
+def current_record(model: pm.Model) -> Record:
+    """The record of one of our models or of a copy, marked if it now has another density."""
+    record = Record.from_json(model.coords[RECORD_DIM][0])
+    return replace(record, changed=record.changed or _density_terms(model) != record.variables)
+
+
+def _density_terms(model: pm.Model) -> list[str]:
+    """The names of the free variables, the observed ones and the potentials."""
+    kinds = (model.free_RVs, model.observed_RVs, model.potentials)
+    return [name for kind in kinds for name in sorted(variable.name for variable in kind)]
 
 
 def _identities(model: pm.Model) -> list[object]:
@@ -58,21 +89,3 @@ def _add_data(name: str, dims: tuple[str, ...], values: Any) -> Any:
     variable.set_value(values, borrow=True)
     variable.get_value(borrow=True).flags.writeable = False  # an edit in place would go unseen
     return variable
-
-
-def _add_likelihood(
-    sample: Sample, given: dict[str, Any], mean: Any, precision: Any, factor: Any
-) -> None:
-    layout = sample.layout
-    if sample.rows is not None:
-        if layout.classes:
-            mean = pt.as_tensor(mean)[given["y"]]
-            factor = factor if layout.pooled else factor[given["y"]]
-        likelihood = IncompleteNormal if sample.gaps else FactorNormal
-        likelihood("x", mean, factor, observed=given["x"], dims=("row", "feature"))
-        return
-    n, dims = given["n"], (*layout.mean_dims, "feature_bis")
-    ScatterMatrix("scatter", precision, n - 1, observed=given["scatter"], dims=dims)
-    if mean is not None:
-        factor = pt.sqrt(n)[..., None, None] * factor
-        FactorNormal("sample_mean", mean, factor, observed=given["sample_mean"], dims=dims[:-1])

@@ -2,8 +2,9 @@
 
 import pymc as pm
 
-from bayescov.data.intake import class_samples, one_sample
-from bayescov.data.sample import Sample
+from bayescov.data.intake import Data, read_class_samples, read_sample
+from bayescov.data.wandering import warn_of_wandering
+from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.assembly import assemble
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
@@ -12,7 +13,13 @@ from bayescov.numerics.threads import serial_blas
 
 
 def covariance_model(
-    data: ArrayLike, prior: Prior | None = None, mean: ArrayLike = None
+    data: ArrayLike,
+    prior: Prior | None = None,
+    mean: ArrayLike = None,
+    *,
+    covariates: ArrayLike = None,
+    lags: int = 0,
+    weights: ArrayLike = None,
 ) -> pm.Model:
     """A PyMC model of one Gaussian sample: x ~ N(mu, precision⁻¹).
 
@@ -26,18 +33,34 @@ def covariance_model(
     mean : float, (p,) array or NormalMean, optional
         A known mean (``0`` is the paper's setting), or a prior independent of the precision.
         By default it is unknown, with a flat or weak prior.
+    covariates : table, or list of the data's columns, optional
+        What the mean is a linear function of. Text and categories become indicators. The
+        covariance is then that of the residuals.
+    lags : int
+        The order of a vector autoregression, for rows in order of time. The covariance is then
+        that of the innovations, and the first ``lags`` rows are taken as given.
+    weights : (n,) array or a column's name, optional
+        Only their ratios matter: the rows count as (Σw)² / Σw².
 
     Returns
     -------
     pymc.Model
-        With the free variables ``precision`` and, unless the mean is known, ``mu``. The rows are
-        the ``pm.Data`` variable ``x_data``.
+        With the free variables ``precision`` and, unless the mean is known, ``mu``. With covariates
+        or lags it has ``slopes``, and ``mu`` is the mean where those are at their average. The rows
+        are the ``pm.Data`` variable ``x_data``.
     """
-    return _model(one_sample(data), prior, mean)
+    return _model(read_sample(data, covariates, lags, weights), prior, mean)
 
 
 def lda_model(
-    X: ArrayLike, y: ArrayLike = None, prior: Prior | None = None, mean: ArrayLike = None
+    X: ArrayLike,
+    y: ArrayLike = None,
+    prior: Prior | None = None,
+    mean: ArrayLike = None,
+    *,
+    covariates: ArrayLike = None,
+    lags: int = 0,
+    weights: ArrayLike = None,
 ) -> pm.Model:
     """A PyMC model of Gaussian classes that share one precision: x ~ N(mu[y], precision⁻¹).
 
@@ -50,21 +73,36 @@ def lda_model(
         As for `covariance_model`, but with `NormalWishart` below 5 degrees of freedom.
     mean : float, (p,) or (classes, p) array or NormalMean, optional
         As for `covariance_model`. `NormalWishart` sets the means itself, and refuses it.
+    covariates, lags, weights
+        As for `covariance_model`. The classes share their slopes. Each class is a series of its
+        own, and has its own effective number of rows.
     """
-    return _model(class_samples(X, y, pooled=True), prior, mean)
+    return _model(read_class_samples(X, y, True, covariates, lags, weights), prior, mean)
 
 
 def qda_model(
-    X: ArrayLike, y: ArrayLike = None, prior: Prior | None = None, mean: ArrayLike = None
+    X: ArrayLike,
+    y: ArrayLike = None,
+    prior: Prior | None = None,
+    mean: ArrayLike = None,
+    *,
+    covariates: ArrayLike = None,
+    lags: int = 0,
+    weights: ArrayLike = None,
 ) -> pm.Model:
     """A PyMC model of Gaussian classes with a precision each: x ~ N(mu[y], precision[y]⁻¹).
 
     The arguments are those of `lda_model`. The classes' matrices have the same prior,
-    independently.
+    independently, and each class has its own slopes.
     """
-    return _model(class_samples(X, y, pooled=False), prior, mean)
+    return _model(read_class_samples(X, y, False, covariates, lags, weights), prior, mean)
 
 
-def _model(sample: Sample, prior: Prior | None, mean: ArrayLike) -> pm.Model:
+def _model(data: Data, prior: Prior | None, mean: ArrayLike) -> pm.Model:
+    likelihood = likelihood_of(*data)
+    if likelihood.is_plain:
+        _ = likelihood.sample  # summarises a tall table on all cores
     with serial_blas():
-        return assemble(Problem.pose(sample, prior, mean))
+        problem = Problem.pose(likelihood, prior, mean)
+        warn_of_wandering(problem.likelihood.rows, problem.sample)
+        return assemble(problem)

@@ -15,11 +15,14 @@ def log_evidence(model: pm.Model) -> float:
     instead = "Compare the models with az.loo, after pm.compute_log_likelihood."
     if (problem := original_problem(model)) is None:
         raise ValueError(f"The evidence needs a bayescov model as it was built. {instead}")
-    if problem.sample.gaps:
-        raise ValueError(f"The evidence has no closed form when cells are empty. {instead}")
+    if not problem.likelihood.is_plain:
+        raise ValueError(
+            f"The evidence has no closed form with empty cells, covariates, lags or weights. "
+            f"{instead}"
+        )
     sample, data = problem.sample, problem.mean.scatter(problem.sample)
-    groups = enumerate(zip(data.matrices, data.dof, strict=True))
-    terms = [problem.prior.for_group(group).log_evidence(*own) for group, own in groups]
+    pools = enumerate(zip(data.matrices, data.dof, strict=True))
+    terms = [problem.prior.for_pool(pool).log_evidence(*own) for pool, own in pools]
     terms.append(problem.mean.log_evidence(sample))
     if None in terms:
         raise ValueError(

@@ -10,9 +10,9 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
-from bayescov.data.record import Box
-from bayescov.models.distributions.normal import half_log_det
+from bayescov.models.distributions.gaussian import half_log_det
 from bayescov.numerics import Array, Mask, linalg
+from bayescov.traces.record import Box
 
 
 class Affine(Transform):
@@ -32,6 +32,28 @@ class Affine(Transform):
 
     def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         return pt.zeros(value.shape[:-1]) - half_log_det(self.factor)
+
+
+class MatrixAffine(Transform):
+    """Onto matrices: ``centre + left @ z @ right``, for triangular ``left`` and ``right``."""
+
+    name = "whitened"
+    ndim_supp = 2
+
+    def __init__(self, centre: Array, left: Array, right: Array) -> None:
+        self.centre, self.left, self.right = centre, left, right
+
+    def backward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        return self.centre + pt.as_tensor(self.left) @ value @ self.right
+
+    def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        left, right = np.linalg.inv(self.left), np.linalg.inv(self.right)
+        return pt.as_tensor(left) @ (value - self.centre) @ right
+
+    def log_jac_det(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
+        rows, cols = self.centre.shape[-2:]
+        volume = (cols * linalg.log_det(self.left) + rows * linalg.log_det(self.right)) / 2
+        return pt.zeros(value.shape[:-2]) + volume
 
 
 class Cone(Transform):

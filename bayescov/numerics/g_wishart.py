@@ -9,23 +9,23 @@ import numpy as np
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph, blocks_of
 from bayescov.numerics.graph_fit import column_roots, fit_graph, from_columns
-from bayescov.numerics.laws import (
-    IndependentLaw,
-    Law,
+from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import (
+    IndependentSampler,
+    Sampler,
     State,
     Target,
     bartlett,
     wishart_log_normalizer,
 )
-from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks, lengths
 
 WARM_UP, PILOT_DRAWS = 50, 200  # in kept draws
 GREATEST_AUTOCORRELATION, MOST_SWEEPS = 0.5, 1000
 
 
-def g_wishart(graph: Graph, inverse_scale: Array, delta: float) -> Law:
-    return (DecomposableLaw if graph.decomposable else CliqueGibbs)(graph, inverse_scale, delta)
+def g_wishart(graph: Graph, inverse_scale: Array, delta: float) -> Sampler:
+    return (DecomposableSampler if graph.decomposable else CliqueGibbs)(graph, inverse_scale, delta)
 
 
 def log_normalizer(graph: Graph, inverse_scale: Array, delta: float) -> float:
@@ -37,7 +37,7 @@ def log_normalizer(graph: Graph, inverse_scale: Array, delta: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class DecomposableLaw(IndependentLaw):
+class DecomposableSampler(IndependentSampler):
     """In a perfect order the columns of the Cholesky factor are independent and sparse."""
 
     graph: Graph
@@ -67,7 +67,7 @@ class DecomposableLaw(IndependentLaw):
 
 
 @dataclass(frozen=True, eq=False)
-class CliqueGibbs(Law):
+class CliqueGibbs(Sampler):
     """Block Gibbs: given the rest, the inverse of Σ's block on a clique is an ordinary Wishart."""
 
     graph: Graph
@@ -102,9 +102,9 @@ class CliqueGibbs(Law):
         past = state.matrices.precision if state else self._sweep(rng, self.start, WARM_UP)
         return State(Matrices(precision=self._sweep(rng, past[-1], size)))
 
-    def retargeted(self, target: Target) -> Law:
-        assert isinstance(target.law, CliqueGibbs)
-        return replace(target.law, sweeps=self.sweeps)
+    def retargeted(self, target: Target) -> Sampler:
+        assert isinstance(target.sampler, CliqueGibbs)
+        return replace(target.sampler, sweeps=self.sweeps)
 
     @cached_property
     def _roots(self) -> list[Array]:

@@ -8,7 +8,7 @@ from bayescov.numerics import Array
 from bayescov.numerics.linalg import symmetrize
 
 
-def confined_gaussian(rng: np.random.Generator, p: int, low: float, high: float) -> Array:
+def truncated_gaussian(rng: np.random.Generator, p: int, low: float, high: float) -> Array:
     """One draw with density exp(-‖Ω‖²/2) on low < eigenvalues < high."""
     vectors = ortho_group.rvs(p, random_state=rng).reshape(p, p)
     return symmetrize(vectors * _eigenvalues(rng, p, low, high) @ vectors.T)

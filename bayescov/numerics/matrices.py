@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from bayescov.numerics import Array, linalg
+from bayescov.numerics import Array, Indices, linalg
 from bayescov.numerics.spectrum import graded_spectrum, nth_smallest
 
 type Side = Literal["covariance", "precision"]
@@ -116,6 +116,11 @@ class Matrices:
             half = directions @ self.factor
             return half @ half.mT
         return directions @ self.get(of) @ directions.T
+
+    def marginal(self, positions: Indices) -> "Matrices":
+        """The covariance of some columns alone."""
+        block = self.form("covariance", np.eye(self.p)[positions])
+        return Matrices(linalg.rank(block) if self.rank < self.p else None, covariance=block)
 
     def ascending(self, of: Side) -> Array:
         """All eigenvalues, accurate relative to the largest."""

@@ -6,6 +6,8 @@ confidence Φ(z): the quantiles of a confidence distribution.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy  # loads scipy.optimize only if it is used
@@ -14,23 +16,63 @@ from scipy import special
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices, Side
 
+GREATEST_SCORE = 30  # a normal probability underflows soon after; limits then continue straight
+_COARSE_GRID, FINE_POINTS = np.append(0, np.geomspace(1e-9, 20, 63)), 160
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """Σ̂ = S / rows, for a scatter S with ``dof`` degrees of freedom."""
+    """Σ̂ = S / rows, for a scatter S with ``dof`` degrees of freedom.
+
+    Those two are numbers or, for a functional with several scalars, may be (scalars, 1) arrays.
+    """
 
     matrix: Matrices
-    rows: float
-    dof: float
+    rows: Any
+    dof: Any
 
-    def dof_of(self, of: Side) -> float:
-        """Of a diagonal entry of S, or of the reciprocal of one of S⁻¹."""
+    def dof_of(self, of: Side) -> Any:
+        """The χ² degrees of freedom of S_ii / σ_ii, or for the precision, of ω_ii / (S⁻¹)_ii."""
         return self.dof if of == "covariance" else self.dof - self.matrix.p + 1
 
 
-def chi_squared(dof: float, z: Array) -> Array:
-    distinct, where = np.unique(z, return_inverse=True)
-    return special.chdtri(dof, special.ndtr(-distinct))[where]
+def chi_squared(dof: Any, z: Array) -> Array:
+    """The χ² quantiles at normal scores."""
+    beyond = np.maximum(abs(z) / GREATEST_SCORE, 1)
+    return dof * (_quantiles(_chi_squared, dof, z / beyond) / dof) ** beyond
+
+
+def student_t(dof: Any, z: Array) -> Array:
+    """The quantiles of Student's t at normal scores."""
+    beyond = np.maximum(abs(z) / GREATEST_SCORE, 1)
+    return beyond * _quantiles(_student_t, dof, z / beyond)
+
+
+def _chi_squared(dof: Array, z: Array) -> Array:
+    tail, quantiles = special.ndtr(-abs(z)), np.empty(len(z))
+    quantiles[z > 0] = special.gammainccinv(dof[z > 0] / 2, tail[z > 0])
+    quantiles[~(z > 0)] = special.gammaincinv(dof[~(z > 0)] / 2, tail[~(z > 0)])
+    return 2 * quantiles
+
+
+def _student_t(dof: Array, z: Array) -> Array:
+    return -np.sign(z) * special.stdtrit(dof, special.ndtr(-abs(z)))
+
+
+def _quantiles(function: Callable[[Array, Array], Array], dof: Any, z: Array) -> Array:
+    """Quantiles are slow to find. Scalars share many, and simulated tables ask for the same."""
+    if not np.ndim(dof):
+        distinct, where = np.unique(z, return_inverse=True)
+        return _remembered(
+            function, np.full(len(distinct), dof, float).tobytes(), distinct.tobytes()
+        )[where]
+    dof, z = np.broadcast_arrays(dof, z)
+    return _remembered(function, dof.tobytes(), z.tobytes()).reshape(z.shape)
+
+
+@lru_cache(maxsize=8)
+def _remembered(function: Callable[[Array, Array], Array], dof: bytes, z: bytes) -> Array:
+    return function(np.frombuffer(dof), np.frombuffer(z))
 
 
 def bilinear(estimate: Estimate, of: Side, blocks: Array, z: Array) -> Array:
@@ -54,18 +96,18 @@ def subtract(first: Callable[[Array], Array], second: Callable[[Array], Array], 
     return a - b + np.sign(z) * np.hypot(first(z) - a, second(-z) - b)
 
 
-def correlation(r: Array, dof: float, z: Array) -> Array:
+def correlation(r: Array, dof: Any, z: Array) -> Array:
     """Fisher's z, with its bias removed."""
-    if dof <= 2:
-        return np.full(z.shape, np.nan)
+    dof = np.where(dof > 2, dof, np.nan)
     r = np.clip(r[:, None], -1 + 1e-16, 1 - 1e-16)
     return np.tanh(np.arctanh(r) - r / (2 * dof) + z / np.sqrt(dof - 2))
 
 
-def log_det_cumulants(dof: float, p: int) -> tuple[float, float, float]:
+def log_det_cumulants(dof: Any, p: int) -> tuple[Any, Any, Any]:
     """The first three, of log det S - log det Σ: a sum of log χ² variables."""
-    halves = (dof - np.arange(p)) / 2
-    mean, variance, third = special.polygamma(np.arange(3)[:, None], halves).sum(axis=1)
+    halves = np.subtract.outer(dof, np.arange(p)) / 2
+    halves = np.where(halves > 0, halves, np.nan)
+    mean, variance, third = (special.polygamma(k, halves).sum(axis=-1) for k in range(3))
     return mean + p * np.log(2), variance, third
 
 
@@ -125,11 +167,22 @@ def explained_share(estimate: Estimate, k: int, z: Array) -> Array:
     return special.expit(logit + z * np.sqrt(own_variance + other_variance + traded))
 
 
+def _normal_score(below: Array, above: Array) -> Array:
+    """From the two tails' probabilities, of which only the smaller has all its digits."""
+    return np.where(below < above, special.ndtri(below), -special.ndtri(above))
+
+
 def invert(score: Callable[[Array], Array], z: Array) -> Array:
     """Where on [0, ∞) an increasing normal score reaches z; zero if it starts above."""
-    grid = np.concatenate([[0], np.geomspace(1e-9, 20, 800)])
-    scores = np.maximum.accumulate(np.clip(score(grid), -40, 40))
-    return np.interp(z, scores, grid)
+
+    def scores(grid: Array) -> Array:
+        return np.maximum.accumulate(np.clip(score(grid), -40, 40))
+
+    wanted = np.nanmin(z, initial=0), np.nanmax(z, initial=0)
+    around = np.searchsorted(scores(_COARSE_GRID), wanted) - [1, 0]
+    low, high = np.sqrt(_COARSE_GRID[around.clip(0, len(_COARSE_GRID) - 1)])
+    grid = np.linspace(low, high, FINE_POINTS) ** 2
+    return np.interp(z, scores(grid), grid)
 
 
 def multiple_information(observed: float, predictors: int, dof: float, z: Array) -> Array:
@@ -140,7 +193,8 @@ def multiple_information(observed: float, predictors: int, dof: float, z: Array)
         odds = np.expm1(2 * information)
         mean, half_variance = predictors + odds * dof, predictors + odds * dof * (2 + odds)
         ratio = np.expm1(2 * observed) * residual / mean
-        return -special.ndtri(special.fdtr(mean**2 / half_variance, residual, ratio))
+        given = mean**2 / half_variance, residual, ratio
+        return _normal_score(special.fdtrc(*given), special.fdtr(*given))
 
     return invert(score, z)
 
@@ -159,6 +213,7 @@ def mutual_information(parts: Array, sizes: tuple[int, int], dof: float, z: Arra
     def score(information: Array) -> Array:
         squares = -np.expm1(-2 * information[:, None] * signal / signal.sum()).sum(axis=1)
         mean, variance = information + bias, null_variance + squares / (dof - (a + b) / 2)
-        return -special.ndtri(special.gammainc(mean**2 / variance, parts.sum() * mean / variance))
+        given = mean**2 / variance, parts.sum() * mean / variance
+        return _normal_score(special.gammaincc(*given), special.gammainc(*given))
 
     return invert(score, z)

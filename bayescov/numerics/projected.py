@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from bayescov.numerics import Array, linalg
-from bayescov.numerics.laws import IndependentLaw, WishartLaw, bartlett, scatter_root
 from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics.samplers import IndependentSampler, WishartSampler, bartlett, scatter_root
 
 
 @dataclass(frozen=True, eq=False)
-class ProjectedWishart(IndependentLaw):
-    whole: WishartLaw
-    reads: dict[Side, Array]
+class ProjectedWishart(IndependentSampler):
+    whole: WishartSampler
+    directions: dict[Side, Array]
     _known: dict[tuple[Side, bytes], Array] = field(default_factory=dict)
     name = "wishart"
 
@@ -26,9 +26,16 @@ class ProjectedWishart(IndependentLaw):
     def p(self) -> int:
         return len(self.whole.root)
 
+    @property
+    def partial_mean(self) -> Array:  # type: ignore[override]
+        return self.whole.mean
+
+    def floats(self, p: int) -> int:
+        return self.basis.shape[1] ** 2 + p
+
     @cached_property
     def basis(self) -> Array:
-        white = [self._whiten(*read) for read in self.reads.items()] or [np.eye(self.p, 1)]
+        white = [self._whiten(*read) for read in self.directions.items()] or [np.eye(self.p, 1)]
         return np.linalg.qr(np.hstack(white)).Q
 
     def _whiten(self, of: Side, directions: Array) -> Array:
@@ -53,9 +60,11 @@ class ProjectedWishart(IndependentLaw):
 class Projected(Matrices):
     """Draws that answer only `log_det`, and `form` along the directions they were drawn for."""
 
-    def __init__(self, law: ProjectedWishart, inner: Array, rest: Array, log_det: Array) -> None:
-        self.law, self.log_det, self._roots = law, log_det, (inner, rest)
-        self.shape, self.p, self.rank = (len(inner), law.p, law.p), law.p, law.p
+    def __init__(
+        self, sampler: ProjectedWishart, inner: Array, rest: Array, log_det: Array
+    ) -> None:
+        self.sampler, self.log_det, self._roots = sampler, log_det, (inner, rest)
+        self.shape, self.p, self.rank = (len(inner), sampler.p, sampler.p), sampler.p, sampler.p
 
     @cached_property
     def _white_covariance(self) -> Array:
@@ -68,6 +77,6 @@ class Projected(Matrices):
         return root @ root.mT
 
     def form(self, of: Side, directions: Array) -> Array:
-        along = self.law.coordinates(of, directions)
+        along = self.sampler.coordinates(of, directions)
         white = self._white_covariance if of == "covariance" else self._white_precision
         return np.tensordot(np.tensordot(white, along, axes=1), along, axes=(1, 0))

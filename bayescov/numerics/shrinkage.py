@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from bayescov.numerics import Array, linalg
-from bayescov.numerics.laws import Law, State
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Sampler, State
 
 CACHE_LINE = 8  # floats; rows that start on one are rotated a quarter faster
 
@@ -57,7 +57,7 @@ class ShrinkageState(State):
 
 
 @dataclass(frozen=True, eq=False)
-class ShrinkageLaw(Law):
+class ShrinkageSampler(Sampler):
     """Gibbs sampling, in units of ``sd``. The steps are in `shrinkage_steps`."""
 
     scatter: Array

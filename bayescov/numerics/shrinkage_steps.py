@@ -401,7 +401,7 @@ def _shear_columns(
 
     With v the column, k = e²ᵗ - 1 and q_i = 1 + k (v_1² + ... + v_i²), row i loses k v_i / q_(i-1)
     times the v-weighted sum of the rows before it, and is divided by √(q_i / q_(i-1)). The map's
-    Jacobian on the rotations is e^((p-1)t) / (q_1 ... q_(p-1)). These maps form a group, so t has
+    Jacobian on the rotations is e^((p-1)t) / (q_1 ... q_(p-1)). These maps form a pool, so t has
     a conditional density, as in Liu and Sabatti's (2000) generalised Gibbs sampler.
     """
     p = len(rows)

@@ -5,19 +5,22 @@ import warnings
 import numpy as np
 import xarray as xr
 
-from bayescov.data.gaussians import has_matrices
-from bayescov.data.record import RECORD_DIM
-from bayescov.data.trace import count_divergences, read_record
 from bayescov.functionals import digest
 from bayescov.numerics import Array
 from bayescov.numerics.convergence import ess_and_r_hat, mixes_poorly
 from bayescov.numerics.linalg import diagonal
+from bayescov.traces.draws import has_matrices
+from bayescov.traces.groups import count_divergences, read_record
+from bayescov.traces.record import RECORD_DIM
 
 WATCHED_SERIES = 100  # of each variable, evenly spread
 
+type Mixing = tuple[Array, Array]  # ESS and R-hat
 
-def warn_about(trace: xr.DataTree) -> None:
-    for message in (_divergences(trace), _mixing(trace), _bound(trace)):
+
+def warn_about(trace: xr.DataTree, mixing: Mixing | None) -> None:
+    """``mixing`` is None for independent draws."""
+    for message in (_divergences(trace), mixing and _mixing(trace, *mixing), _bound(trace)):
         if message:
             warnings.warn(message, stacklevel=3)
 
@@ -31,12 +34,12 @@ def _divergences(trace: xr.DataTree) -> str | None:
     )
 
 
-def watched_ess_and_r_hat(trace: xr.DataTree) -> tuple[Array, Array]:
+def watched_ess_and_r_hat(trace: xr.DataTree) -> Mixing:
     """Of some series from each variable that says whether a run has converged."""
     variables = list(trace["posterior"].data_vars.values())
     if trace.attrs["sampler"] != "nuts" and has_matrices(trace):
         # What a prior learns matters only through the matrices, whose slowest parts it reports.
-        variables = [one for one in variables if one.name in ("precision", "mu")]
+        variables = [one for one in variables if one.name in ("precision", "mu", "slopes")]
         if "sample_stats" in trace.children:
             variables += trace["sample_stats"].data_vars.values()
     watched = []
@@ -50,10 +53,7 @@ def watched_ess_and_r_hat(trace: xr.DataTree) -> tuple[Array, Array]:
     return ess_and_r_hat(np.concatenate(watched))
 
 
-def _mixing(trace: xr.DataTree) -> str | None:
-    if trace.attrs["independent_draws"]:
-        return None
-    ess, r_hat = watched_ess_and_r_hat(trace)
+def _mixing(trace: xr.DataTree, ess: Array, r_hat: Array) -> str | None:
     if not mixes_poorly(ess, r_hat, independent=False).any():
         return None
     best = trace.attrs["sampler"].startswith(("nuts", "shrinkage"))

@@ -1,54 +1,112 @@
-"""The Gibbs cycle: draw the empty cells, then each precision, then the means."""
+"""The Gibbs cycle: the likelihood completes the rows, the mean regresses them, and the prior draws
+the precision from the residual scatter. Pools share no parameter, so each has its own cycle.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from bayescov.data.gaussians import Gaussians
+from bayescov.data.parameters import Parameters
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
+from bayescov.models.means.regression import PoolRegression
 from bayescov.models.problem import Problem
-from bayescov.numerics.laws import Law, State
+from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Sampler, State, WishartSampler
 
 WARM_UP = 50  # draws; the chain starts at the posterior's centre, so it need only spread out
 
+type Blocks = Iterator[tuple[Array, State]]  # of one pool's coefficients and precisions
 
-def turns(
-    problem: Problem, laws: Sequence[Law], given_means: bool, rng: np.random.Generator
-) -> Iterator[Gaussians]:
-    """One chain, a draw at a time. ``laws`` are those tuned on the expected statistics."""
-    sample, layout, filled = problem.sample, problem.sample.layout, problem
-    matrices = [
-        Matrices(precision=one[None]) for one in problem.prior.guess(_starting_scatter(sample))
-    ]
-    means = problem.draw_means(rng, matrices)
-    past: Sequence[State | None] = [None] * len(laws)
-    while True:
-        if sample.gaps:
-            moments = tuple(
-                gaps.moments(means[0, k], matrices[layout.group_of(k)].precision[0], rng)
-                for k, gaps in enumerate(sample.gaps)
-            )
-            filled = replace(problem, sample=replace(sample, moments=moments))
-        steps = zip(
-            laws, filled.targets(means[0] if given_means else None) or (), past, strict=True
-        )
-        past = states = [
-            law.retargeted(target).advance(rng, state, 1) for law, target, state in steps
-        ]
-        matrices = [state.matrices for state in states]
-        means = filled.draw_means(rng, matrices)
-        yield Gaussians.from_states(layout, states, means)
+
+def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
+    """Whether everything but the empty cells is conjugate, so that one compiled loop serves."""
+    wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
+    return bool(problem.sample.missingness) and wisharts and problem.mean.is_conjugate
+
+
+def stream(
+    problem: Problem,
+    samplers: Sequence[Sampler],
+    rng: np.random.Generator,
+    sizes: Sequence[int],
+    thin: int,
+) -> Iterator[Parameters]:
+    """Successive blocks of one chain. ``samplers`` were tuned on the expected statistics."""
+    sample, likelihood = problem.sample, problem.likelihood
+    run = _compiled_blocks if is_compiled(problem, samplers) else _blocks
+    starts = problem.prior.guess(_starting_scatter(sample))
+    pools = []
+    for pool, sampler in enumerate(samplers):
+        mean = PoolRegression.of(sample, problem.mean, likelihood.origins, pool)
+        start = sample.coefficients(likelihood.origins)[pool], starts[pool]
+        pools.append(run(problem, pool, mean, sampler, start, rng, sizes, thin))
+    for blocks in zip(*pools, strict=True):
+        coefficients, states = zip(*blocks, strict=True)
+        means, slopes = sample.layout.split(np.stack(coefficients, axis=1), likelihood.origins)
+        centres = sample.regression.centres
+        yield Parameters.from_states(sample.layout, states, means, slopes, centres)
+
+
+def _blocks(
+    problem: Problem,
+    pool: int,
+    mean: PoolRegression,
+    sampler: Sampler,
+    start: tuple[Array, Array],
+    rng: np.random.Generator,
+    sizes: Sequence[int],
+    thin: int,
+) -> Blocks:
+    complete, prior = problem.likelihood.completion(pool), problem.prior.for_pool(pool)
+    (coefficients, precision), state = start, None
+    for size in sizes:
+        kept = []
+        for _ in range(size):
+            for _ in range(thin):
+                gram = complete(rng, coefficients, precision)
+                scatter, *fitted = mean.reduce(gram, coefficients)
+                if (target := prior.posterior(Matrices(covariance=scatter), mean.dof)) is None:
+                    raise ValueError("The direct sampler does not suit this. Use method='nuts'.")
+                state = sampler.retargeted(target).advance(rng, state, 1)
+                coefficients = mean.draw(rng, gram, fitted[0], fitted[1], state.matrices)
+                precision = state.matrices.precision[0]
+            kept.append((coefficients, state))
+        drawn, states = zip(*kept, strict=True)
+        yield np.array(drawn), State.join(states)
+
+
+def _compiled_blocks(
+    problem: Problem,
+    pool: int,
+    mean: PoolRegression,
+    sampler: Sampler,
+    start: tuple[Array, Array],
+    rng: np.random.Generator,
+    sizes: Sequence[int],
+    thin: int,
+) -> Blocks:
+    p, prior_gram = len(start[1]), mean.prior_gram.copy()
+    no_rows = problem.prior.for_pool(pool).posterior(Matrices(covariance=np.zeros((p, p))), 0)
+    assert no_rows is not None
+    prior = no_rows.sampler
+    assert isinstance(prior, WishartSampler)
+    prior_gram[-p:, -p:] += prior.inverse_scale.covariance
+    extra_dof = prior.dof + mean.dof - problem.sample.pool_rows[pool]
+    chain = problem.likelihood.conjugate_chain(pool, prior_gram, extra_dof, *start)
+    for size in sizes:
+        coefficients, precision = chain(rng, size, thin)
+        yield coefficients, State(Matrices(precision=precision))
 
 
 def _starting_scatter(sample: Sample) -> Scatter:
-    """EM's, with its correlations halved if too few rows are complete to keep it from singular.
+    """With its correlations halved if too few rows are complete to keep it from singular.
 
     Cells drawn from a singular matrix keep it singular for hundreds of turns.
     """
     data = sample.scatter
-    if not sample.gaps or sample.complete_dof.min() > 2 * data.p:
+    if not sample.missingness or sample.complete_dof.min() > 2 * data.p:
         return data
     return replace(data, matrices=data.matrices * (1 + np.eye(data.p)) / 2)

@@ -3,89 +3,85 @@
 from collections import deque
 from dataclasses import replace
 from functools import partial, reduce
-from math import ceil
+from math import ceil, prod
 from operator import add
 
 import numpy as np
 import xarray as xr
 
-from bayescov.data.gaussians import fixed_means
-from bayescov.data.trace import write_trace
 from bayescov.functionals.base import Functional
 from bayescov.functionals.digest import Digest
-from bayescov.functionals.store import FunctionalStore
+from bayescov.functionals.storage import FunctionalStore
 from bayescov.numerics.convergence import mixes_poorly
-from bayescov.numerics.projected import ProjectedWishart
-from bayescov.sampling.checks import watched_ess_and_r_hat
-from bayescov.sampling.sampler import Sampler
-from bayescov.sampling.store import MatrixStore
+from bayescov.sampling.chains import Chains
+from bayescov.sampling.checks import Mixing, watched_ess_and_r_hat
+from bayescov.sampling.matrix_store import MatrixStore
+from bayescov.traces.groups import write_trace
 
 LEAST_JUDGED = 1000  # draws; a shorter run cannot be expected to converge, or to show why not
 DRAWS_PER_EFFECTIVE = 2.5  # what thinning aims at
-MOST_THINNING, MOST_WORK = 100, 24 * 300**3  # the work of a kept draw, in thinning times p³
+MOST_THINNING, MOST_WORK = 100, 24 * 300**3  # the multiplications for a kept draw
 
 
 def sample_directly(
-    sampler: Sampler,
+    chains: Chains,
     shape: tuple[int, int],
     rng: np.random.Generator,
     wanted: dict[str, Functional] | None,
     progressbar: bool,
-) -> xr.DataTree:
-    """A trace of the ``wanted`` functionals, or of whole matrices.
+) -> tuple[xr.DataTree, Mixing | None]:
+    """A trace of the ``wanted`` functionals or of whole matrices, and how a Markov chain mixed.
 
     A run that mixes poorly is repeated, with as much thinning as its autocorrelation calls for.
     """
     title = "Sampling"
     while True:
-        trace = _trace(sampler, shape, rng, wanted, progressbar, title)
-        if (thin := _enough_thinning(sampler, trace, shape[0] * shape[1])) <= sampler.thin:
-            return trace
+        trace = _trace(chains, shape, rng, wanted, progressbar, title)
+        mixing = None if chains.independent else watched_ess_and_r_hat(trace)
+        if (thin := _enough_thinning(chains, mixing, prod(shape))) <= chains.thin:
+            return trace, mixing
         del trace  # or two would be in memory at once
-        sampler, title = replace(sampler, thin=thin), f"Sampling again, keeping 1 draw in {thin}"
+        chains, title = replace(chains, thin=thin), f"Sampling again, keeping 1 draw in {thin}"
 
 
-def _enough_thinning(sampler: Sampler, trace: xr.DataTree, draws: int) -> int:
-    if sampler.independent or draws < LEAST_JUDGED:
-        return sampler.thin
-    ess, r_hat = watched_ess_and_r_hat(trace)
+def _enough_thinning(chains: Chains, mixing: Mixing | None, draws: int) -> int:
+    if mixing is None or draws < LEAST_JUDGED:
+        return chains.thin
+    ess, r_hat = mixing
     poor = mixes_poorly(ess, r_hat, independent=False) & np.isfinite(ess)
     if not poor.any():
-        return sampler.thin
-    sample, p = sampler.problem.sample, sampler.problem.sample.scatter.p
-    work = p**2 * (p * len(sampler.laws) + sum(len(own.rows) for own in sample.gaps or ()))
-    needed = ceil(sampler.thin * draws / ess[poor].min() / DRAWS_PER_EFFECTIVE)
-    return min(needed, MOST_THINNING, MOST_WORK // work)
+        return chains.thin
+    needed = ceil(chains.thin * draws / ess[poor].min() / DRAWS_PER_EFFECTIVE)
+    return min(needed, MOST_THINNING, int(MOST_WORK / chains.step_work))
 
 
 def _trace(
-    sampler: Sampler,
+    chains: Chains,
     shape: tuple[int, int],
     rng: np.random.Generator,
     wanted: dict[str, Functional] | None,
     progressbar: bool,
     title: str,
 ) -> xr.DataTree:
-    problem, laws, (chains, draws) = sampler.problem, sampler.laws, shape
+    problem, draws = chains.problem, prod(shape)
     layout, record = problem.sample.layout, problem.record
-    run = partial(sampler.run, shape, rng, progressbar=progressbar, title=title)
+    run = partial(chains.run, shape, rng, progressbar=progressbar, title=title)
     if wanted is None:
-        whole = MatrixStore(layout, chains * draws, problem.mean.free)
+        whole = MatrixStore(layout, draws, problem.mean.free)
         deque(run(whole.put), maxlen=0)
-        groups = whole.groups(chains)
+        groups = whole.groups(shape[0])
     else:
-        store = FunctionalStore(wanted, layout, record.box, chains * draws)
-        if projected := [law for law in laws if isinstance(law, ProjectedWishart)]:
-            deque(run(store.keep), maxlen=0)
-            means = np.array([law.whole.mean for law in projected])
-            total = Digest(1, means, fixed_means(layout), np.empty((0, len(laws), 2)))
-        else:
+        store = FunctionalStore(wanted, layout, record.box, draws)
+        if (means := chains.partial_means) is None:
             total = reduce(add, run(store.put))
-        groups = store.groups(total, chains)
-    trace = write_trace(problem.sample, record, **groups)
+        else:
+            deque(run(store.keep), maxlen=0)
+            total = Digest.of_mean(layout, means)
+        groups = store.groups(total, shape[0])
+    trace = write_trace(problem.likelihood, record, **groups)
     trace.attrs |= {
-        "sampler": sampler.name,
-        "independent_draws": int(sampler.independent),
-        "thinning": sampler.thin,
+        "sampler": chains.name,
+        "independent_draws": int(chains.independent),
+        "thinning": chains.thin,
     }
     return trace

@@ -1,12 +1,12 @@
-"""Independence Metropolis, which makes a law that is nearly the posterior exact."""
+"""Independence Metropolis, which makes a sampler that is nearly the posterior exact."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescov.numerics import Array
-from bayescov.numerics.laws import IndependentLaw, Law, LogWeight, State, Target
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import IndependentSampler, LogWeight, Sampler, State, Target
 from bayescov.numerics.threads import blocks, seeded, thread_map
 
 PILOT_DRAWS = 600
@@ -15,25 +15,25 @@ LEAST_EFFICIENCY = 0.05  # below this the pilot misses the heavy weights, and th
 LONG_PILOT_DRAWS, NEARLY_EVEN, LEAST_UNBOUNDED_EFFICIENCY = 6000, 0.7, 0.25
 
 
-def exact_law(target: Target, p: int, rng: np.random.Generator) -> Law | None:
+def exact_sampler(target: Target, p: int, rng: np.random.Generator) -> Sampler | None:
     """A sampler for the target, or None if a pilot shows that NUTS would mix better."""
     if not target.log_weights:
-        return target.law.tuned(rng)
-    assert isinstance(target.law, IndependentLaw)
-    law = Metropolis(target.law, target.log_weights)
+        return target.sampler.tuned(rng)
+    assert isinstance(target.sampler, IndependentSampler)
+    sampler = Metropolis(target.sampler, target.log_weights)
     least = LEAST_EFFICIENCY if target.bounded else LEAST_UNBOUNDED_EFFICIENCY
-    efficiency = law.efficiency(rng, blocks(PILOT_DRAWS, p * p))
+    efficiency = sampler.efficiency(rng, blocks(PILOT_DRAWS, p * p))
     if not target.bounded and least <= efficiency < NEARLY_EVEN:
-        efficiency = law.efficiency(rng, blocks(LONG_PILOT_DRAWS, p * p))
+        efficiency = sampler.efficiency(rng, blocks(LONG_PILOT_DRAWS, p * p))
     if efficiency < least:
         return None
     # The autocorrelation time is about 2 / efficiency - 1; a rare heavy weight can double it.
-    return replace(law, thin=round((2 / efficiency - 1) * (1 if target.bounded else 2)))
+    return replace(sampler, thin=round((2 / efficiency - 1) * (1 if target.bounded else 2)))
 
 
 @dataclass(frozen=True)
-class Metropolis(Law):
-    proposal: IndependentLaw
+class Metropolis(Sampler):
+    proposal: IndependentSampler
     log_weights: tuple[LogWeight, ...]
     thin: int = 1
     name = "wishart-proposal"
@@ -60,9 +60,9 @@ class Metropolis(Law):
                 past, level = self._walk(rng, past, level, 10)
         return State(Matrices(precision=self._walk(rng, past, level, size)[0]))
 
-    def retargeted(self, target: Target) -> Law:
-        assert isinstance(target.law, IndependentLaw)
-        return Metropolis(target.law, target.log_weights, self.thin)
+    def retargeted(self, target: Target) -> Sampler:
+        assert isinstance(target.sampler, IndependentSampler)
+        return Metropolis(target.sampler, target.log_weights, self.thin)
 
     def _walk(
         self, rng: np.random.Generator, past: Array, level: float, size: int

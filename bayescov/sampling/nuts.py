@@ -8,11 +8,13 @@ import nutpie
 import pymc as pm
 import xarray as xr
 
-from bayescov.data.trace import labelled, write_trace
-from bayescov.models.assembly import assemble
+from bayescov.likelihoods.complete import CompleteRows
+from bayescov.models.assembly import assemble, current_record
 from bayescov.models.problem import Problem
 from bayescov.progress import progress
 from bayescov.sampling.compiled import compile_model
+from bayescov.traces.groups import labelled, write_trace
+from bayescov.traces.record import RECORD_DIM
 
 TUNING_DRAWS = 400
 TARGET_ACCEPT = 0.9  # at PyMC's 0.8, a binding bound gives the odd divergence
@@ -37,22 +39,26 @@ def sample_model(
     cut_short = (sizes.get("chain"), sizes.get("draw")) != shape
     if cut_short or any(last.isnull().all() for last in _last_draws(trace)):
         raise KeyboardInterrupt  # PyMC swallows it, and returns what it has
+    if RECORD_DIM in trace.children.get("constant_data", xr.DataTree()).coords:
+        record = {RECORD_DIM: [current_record(model).to_json()]}
+        trace["constant_data"] = trace["constant_data"].dataset.assign_coords(record)
     return trace
 
 
-def sample_problem(
+def sample_unchanged(
     problem: Problem, shape: tuple[int, int], rng: np.random.Generator, progressbar: bool
 ) -> xr.DataTree:
-    """NUTS on the same posterior written with sufficient statistics, whose cost is free of n."""
-    twin = problem
-    if not problem.sample.gaps:  # incomplete rows have no such statistics
-        twin = replace(problem, sample=replace(problem.sample, rows=None, codes=None))
+    """NUTS on a model as it was built; if it can be, on statistics, whose cost is free of n."""
+    twin, sample = problem, problem.sample
+    if problem.likelihood.is_plain:
+        statistics = CompleteRows(sample.layout, None, sample.known_mean, moments=sample.moments)
+        twin = replace(problem, likelihood=statistics)
     model = assemble(twin)
     trace = (sample_model if model.discrete_value_vars else _sample_compiled)(
         model, shape, rng, progressbar
     )
     groups = {name: trace[name].to_dataset() for name in ("posterior", "sample_stats")}
-    return write_trace(problem.sample, problem.record, **groups)
+    return write_trace(problem.likelihood, problem.record, **groups)
 
 
 def _sample_compiled(

@@ -8,11 +8,9 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from bayescov.data.arguments import read_ci_prob, require_above, require_integer
-from bayescov.data.gaussians import Gaussians
 from bayescov.data.intake import is_by_class
-from bayescov.data.labels import Labels, column_names, from_xarray
 from bayescov.data.layout import Layout
+from bayescov.data.parameters import Parameters
 from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
 from bayescov.functionals.naming import Wanted, name_all, scalar_names
@@ -20,6 +18,8 @@ from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
 from bayescov.studies.replicates import INTERVALS, Cell
+from bayescov.tables.arguments import read_ci_prob, require_above, require_integer
+from bayescov.tables.labels import Labels, column_names, from_xarray
 
 BATCH = 25  # replicates a task
 
@@ -117,7 +117,7 @@ def coverage(
     return pd.concat(map(_tally, cells, results), ignore_index=True)
 
 
-def _truth(covariance: ArrayLike, means: ArrayLike) -> Gaussians:
+def _truth(covariance: ArrayLike, means: ArrayLike) -> Parameters:
     covariance, means = from_xarray(covariance), from_xarray(means)
     pooled = not isinstance(covariance, Mapping) and np.ndim(covariance) == 2
     first = (

@@ -7,27 +7,28 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from bayescov.data.completion import maximise_likelihood, summarise
-from bayescov.data.gaussians import Gaussians
-from bayescov.data.sample import Sample
-from bayescov.data.trace import count_divergences
-from bayescov.diagnostics.normal import Approximation
+from bayescov.data.parameters import Parameters
+from bayescov.data.rows import Rows
+from bayescov.diagnostics.reference import Reference
 from bayescov.diagnostics.verdict import Assessment, Finding
 from bayescov.functionals.base import Functional, values_of
-from bayescov.functionals.derive import derive, stacked
+from bayescov.functionals.derive import stacked
+from bayescov.likelihoods.base import Likelihood
+from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
 from bayescov.numerics.threads import lengths, serial_blas
-from bayescov.sampling.direct import sample_directly
-from bayescov.sampling.sampler import Sampler
+from bayescov.sampling.chains import Chains
+from bayescov.sampling.routes import sample_problem
+from bayescov.traces.groups import count_divergences
 
 INTERVALS = ("credible", "normal", "confidence")
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    truth: Gaussians
+    truth: Parameters
     n: int
     wanted: dict[str, Functional]
     prior: Prior | None
@@ -43,7 +44,7 @@ class Cell:
             warnings.filterwarnings("ignore", message=".*NormalMean")
             return np.array([self._replicate(np.random.default_rng(seed)) for seed in seeds])
 
-    def _simulate(self, rng: np.random.Generator) -> Sample:
+    def _simulate(self, rng: np.random.Generator) -> Likelihood:
         layout, means = self.truth.layout, self.truth.means
         noise = rng.standard_normal((layout.n_classes, self.n, len(layout.columns)))
         if dof := self.tail_dof:
@@ -55,16 +56,14 @@ class Cell:
             rows[self.missing(rows, rng)] = np.nan
             kept = ~np.isnan(rows).all(axis=1)
             rows, codes = rows[kept], None if codes is None else codes[kept]
-        return summarise(layout, rows, codes)
+        return likelihood_of(layout, Rows(rows, bool(np.isnan(rows).any()), codes))
 
     def _replicate(self, rng: np.random.Generator) -> Array:
         problem = Problem.pose(self._simulate(rng), self.prior, self.mean)
-        listed, graph = list(self.wanted.values()), problem.record.graph
-        data = Approximation(
-            maximise_likelihood(problem.sample, graph) if graph else problem.sample, graph
-        )
         draws, independent, divergences = self._posterior(problem, rng)
-        case = Assessment.of(data, listed, draws, self.ci_prob, None, independent, divergences)
+        reference = Reference(problem.likelihood, problem.record.graph)
+        listed = list(self.wanted.values())
+        case = Assessment.of(reference, listed, draws, self.ci_prob, None, independent, divergences)
         posterior, normal, confidence = case.posterior, case.normal, case.confidence
         half = ndtri((1 + self.ci_prob) / 2) * normal.sd
         ends = [posterior.lower, posterior.upper, normal.center - half, normal.center + half]
@@ -74,14 +73,9 @@ class Cell:
     def _posterior(self, problem: Problem, rng: np.random.Generator) -> tuple[Array, bool, int]:
         """(1, draws, scalars) values, whether they are independent, and the divergences."""
         listed, shape = list(self.wanted.values()), (1, self.draws)
-        sampler = Sampler.of(problem, rng, listed)
-        if sampler and sampler.independent:  # a trace would cost several times these draws
-            blocks = sampler.stream(rng, lengths(sampler.block_slices(self.draws)))
+        chains = Chains.of(problem, rng, listed)
+        if chains and chains.independent:  # a trace would cost several times these draws
+            blocks = chains.stream(rng, lengths(chains.block_slices(self.draws)))
             return np.concatenate([values_of(listed, block) for block in blocks])[None], True, 0
-        if sampler:
-            trace = sample_directly(sampler, shape, rng, self.wanted, False)
-        else:
-            from bayescov.sampling import nuts
-
-            trace = derive(nuts.sample_problem(problem, shape, rng, False), self.wanted)
+        trace, _ = sample_problem(problem, chains, shape, rng, self.wanted)
         return stacked(trace, self.wanted), False, count_divergences(trace)

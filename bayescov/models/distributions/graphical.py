@@ -9,7 +9,7 @@ from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
-from bayescov.models.distributions.normal import half_log_det
+from bayescov.models.distributions.gaussian import half_log_det
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.g_wishart import g_wishart, log_normalizer
 from bayescov.numerics.graph import Graph
@@ -27,8 +27,8 @@ class GraphWishartRV(RandomVariable):
         cls, rng: np.random.Generator, pattern: Any, matrix: Array, b: Array, _: Any, size: Any
     ) -> Array:
         shape = pattern.shape[-2:]
-        law = g_wishart(Graph(pattern.reshape(shape)), matrix.reshape(shape), b.item())
-        draws = [next(law.chain(rng, [1])).precision for _ in np.ndindex(size or ())]
+        sampler = g_wishart(Graph(pattern.reshape(shape)), matrix.reshape(shape), b.item())
+        draws = [next(sampler.chain(rng, [1])).precision for _ in np.ndindex(size or ())]
         return np.reshape(draws, (*(size or ()), *shape))
 
 

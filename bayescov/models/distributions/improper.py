@@ -7,7 +7,7 @@ from pymc.distributions.distribution import Continuous
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
-from bayescov.models.distributions.normal import half_log_det
+from bayescov.models.distributions.gaussian import half_log_det
 
 
 class ImproperRV(RandomVariable):

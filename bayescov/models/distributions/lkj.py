@@ -9,9 +9,9 @@ from pymc.distributions.distribution import Continuous
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
-from bayescov.models.distributions.normal import covariance_of, half_log_det
+from bayescov.models.distributions.gaussian import covariance_of, half_log_det
 from bayescov.numerics import Array, linalg
-from bayescov.numerics.laws import bartlett
+from bayescov.numerics.samplers import bartlett
 
 
 class LKJPrecisionRV(RandomVariable):

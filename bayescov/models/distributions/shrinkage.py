@@ -13,8 +13,8 @@ from pytensor.tensor.random.op import RandomVariable
 from scipy.special import multigammaln
 
 from bayescov.data.scatter import Scatter
-from bayescov.models.anchors import add_anchored
-from bayescov.models.distributions.normal import FactorNormal
+from bayescov.models.distributions.gaussian import FactorNormal
+from bayescov.models.initial_points import add_with_initial_point
 from bayescov.models.transforms import Affine
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.shrinkage import Point
@@ -27,16 +27,19 @@ from bayescov.numerics.shrinkage_steps import (
 )
 
 FRAME_DOF = 100  # keeps the matrix behind Γ near orthogonal, which spares NUTS a funnel
+PINNED_RANGE = 4  # of the log eigenvalues, beyond which the rows hold Γ near its start
 
 
 def add_shrinkage(
     sd: Array, outlier_prob: float, floor: Array, points: Sequence[Point], data: Scatter
 ) -> Any:
-    """Add ``spread``, ``log_scale`` and ``precision``, which start at each group's point."""
-    p, dims, dof = data.p, data.layout.group_dims, data.layout.by_group(data.dof)
-    start = Point._make(data.layout.by_group(np.array(part)) for part in zip(*points, strict=True))
+    """Add ``spread``, ``log_scale`` and ``precision``, which start at each pool's point."""
+    p, dims, dof = data.p, data.layout.pool_dims, data.layout.by_pool(data.dof)
+    start = Point._make(data.layout.by_pool(np.array(part)) for part in zip(*points, strict=True))
     spread_prior = pm.HalfNormal.dist(SPREAD_SD)
-    spread = add_anchored("spread", spread_prior, np.array(start.spread), LogTransform(), dims)
+    spread = add_with_initial_point(
+        "spread", spread_prior, np.array(start.spread), LogTransform(), dims
+    )
 
     centre = np.log(sd) + start.log_scales
     root = np.linalg.cholesky(np.eye(p) - 1 / (p + 1)) / SCALE_SD
@@ -45,11 +48,15 @@ def add_shrinkage(
         FactorNormal.dist(np.log(sd), root),
         Affine(centre, pt.constant(tightness)),
     )
-    log_scale = add_anchored("log_scale", scale_prior, centre, whitened, (*dims, "feature"))
+    log_scale = add_with_initial_point(
+        "log_scale", scale_prior, centre, whitened, (*dims, "feature")
+    )
 
     prior = ShrinkagePrecision.dist(log_scale, spread, outlier_prob, floor)
-    typical = data.layout.by_group(data.typical)
-    return add_anchored("precision", prior, typical, Spectral(start, centre, dof), data.dims)
+    typical = data.layout.by_pool(data.typical)
+    return add_with_initial_point(
+        "precision", prior, typical, Spectral(start, centre, dof), data.dims
+    )
 
 
 def _upper_area(upper: Any) -> Any:
@@ -126,7 +133,8 @@ class Spectral(Transform):
     The density of Ω is infinite where eigenvalues tie, but that of Γ and Λ is smooth. Z has more
     entries than Γ needs, so `log_jac_det` also gives ZZ' a Wishart density, which leaves Γ alone.
     As the scales leave their start, Γ and Λ follow so that Ω changes little: the same shear as in
-    the Gibbs sampler.
+    the Gibbs sampler. Where Γ is free to roam, that shear would only bend the posterior, so Λ
+    follows just the scales' common factor.
     """
 
     name = "spectral"
@@ -138,6 +146,12 @@ class Spectral(Transform):
         self.step = np.sqrt(2 / (dof + 2))[..., None]
         self.origin = start.log_values / self._stretch(np.array(start.spread))
         self.frame_step = 1 / np.sqrt((dof + FRAME_DOF)[..., None, None] * self.p)
+        pinned = np.ptp(start.log_values, axis=-1) > PINNED_RANGE
+        self.followed = np.where(pinned[..., None, None], np.eye(self.p), 1 / self.p)
+
+    def _growth(self, log_scale: TensorVariable) -> TensorVariable:
+        """A row of the factors by which the columns of Γ' are stretched."""
+        return pt.exp((log_scale - self.log_scale)[..., None, :] @ self.followed)
 
     def _stretch(self, spread: Any) -> Any:
         """The log eigenvalues follow the spread where it is below what the rows can resolve."""
@@ -147,9 +161,8 @@ class Spectral(Transform):
         """Γ', log λ and log D; then the log density of Z, with the Jacobians of the rest."""
         log_scale, spread, *_ = prior.owner.op.dist_params(prior.owner)
         frame, stretch = np.eye(self.p) + self.frame_step * value[..., 1:, :], self._stretch(spread)
-        growth = pt.exp(log_scale - self.log_scale)[..., None, :]
         own_lengths = _gram_schmidt(frame)[1]
-        vectors, lengths = _gram_schmidt(frame @ self.vectors * growth)
+        vectors, lengths = _gram_schmidt(frame @ self.vectors * self._growth(log_scale))
         shear = lengths - own_lengths
         log_values = (self.origin + self.step * value[..., 0, :] - 2 * shear) * stretch
         wishart = FRAME_DOF * own_lengths - (FRAME_DOF + self.p) * (frame**2).sum(axis=-1) / 2
@@ -164,7 +177,7 @@ class Spectral(Transform):
     def forward(self, value: TensorVariable, *inputs: Any) -> TensorVariable:
         log_scale, spread, *_ = inputs[0].owner.op.dist_params(inputs[0].owner)
         values, vectors = pt.linalg.eigh(value * linalg.outer(pt.exp(log_scale)))
-        shrink = pt.exp(self.log_scale - log_scale)[..., None, :]
+        shrink = 1 / self._growth(log_scale)
         frame, lengths = _gram_schmidt(vectors[..., ::-1].mT * shrink @ self.vectors.mT)
         frame *= pt.where(pt.diagonal(frame, axis1=-2, axis2=-1) < 0, -1, 1)[..., None]
         first = -pt.log(values[..., ::-1]) / self._stretch(spread) - 2 * lengths - self.origin

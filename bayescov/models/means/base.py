@@ -10,8 +10,8 @@ import numpy as np
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
 from bayescov.numerics import Array
-from bayescov.numerics.laws import LogWeight
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import LogWeight
 
 type Guess = Callable[[Scatter], Array]
 
@@ -20,12 +20,13 @@ class MeanPrior(ABC):
     """A prior on the (classes, p) means."""
 
     free: ClassVar[bool] = True  # whether the posterior has a `mu`
+    is_conjugate: ClassVar[bool] = True
 
     @abstractmethod
     def scatter(self, sample: Sample) -> Scatter:
         """The likelihood of the precision with the means integrated out, up to `log_weights`."""
 
-    def log_weights(self, sample: Sample, group: int) -> tuple[LogWeight, ...]:
+    def log_weights(self, sample: Sample, pool: int) -> tuple[LogWeight, ...]:
         return ()
 
     def log_evidence(self, sample: Sample) -> float | None:
@@ -36,8 +37,14 @@ class MeanPrior(ABC):
         """Where the means lie, if the posterior has a mode that `scatter` knows nothing of."""
         return None
 
-    def draw(self, rng: np.random.Generator, sample: Sample, k: int, given: Matrices) -> Array:
-        """Posterior draws of class k's mean, one for each given precision."""
+    def as_rows(self, sample: Sample) -> tuple[Array, float]:
+        """A conjugate prior as rows added to each class: where they lie, and how many they are."""
+        return sample.means, 0
+
+    def draw(
+        self, rng: np.random.Generator, k: int, n: float, average: Array, given: Matrices
+    ) -> Array:
+        """Posterior draws of class k's mean, from n rows' average, for each given precision."""
         raise NotImplementedError
 
     @abstractmethod

@@ -11,6 +11,8 @@ from bayescov.models.means.base import MeanPrior
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.matrices import Matrices
 
+FLAT_REACH = 100  # of a uniform prior, in standard deviations of one row
+
 
 @dataclass(frozen=True, eq=False)
 class ConjugateMean(MeanPrior):
@@ -29,26 +31,33 @@ class ConjugateMean(MeanPrior):
         p = self.loc.shape[-1]
         return -p * np.log1p(sample.counts / self.count).sum() / 2 if self.count else None
 
+    def as_rows(self, sample: Sample) -> tuple[Array, float]:
+        return self.loc, self.count
+
     def centres(self, sample: Sample) -> Array:
         """The posterior means, which do not depend on the precision."""
-        share = self.count / (sample.counts + self.count)
-        return sample.means + share[:, None] * (self.loc - sample.means)
+        return self._centre(self.loc, sample.counts[:, None], sample.means)
 
-    def draw(self, rng: np.random.Generator, sample: Sample, k: int, given: Matrices) -> Array:
-        noise = rng.standard_normal((*given.shape[:-1], 1)) / np.sqrt(sample.counts[k] + self.count)
+    def _centre(self, loc: Array, n: Any, average: Array) -> Array:
+        return average + self.count / (n + self.count) * (loc - average)
+
+    def draw(
+        self, rng: np.random.Generator, k: int, n: float, average: Array, given: Matrices
+    ) -> Array:
+        noise = rng.standard_normal((*given.shape[:-1], 1)) / np.sqrt(n + self.count)
         spread = linalg.solve_lower(given.factor, noise, transpose=True)
-        return self.centres(sample)[k] + spread[..., 0]
+        return self._centre(self.loc[k], n, average) + spread[..., 0]
 
     def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
-        from bayescov.models.anchors import add_whitened_mean
+        from bayescov.models.initial_points import add_whitened_mean
 
         prior = self._distribution(sample.layout.by_class(self.loc), factor)
         precision = (sample.counts + self.count)[:, None, None] * guess
         return add_whitened_mean(prior, self.centres(sample), precision, sample.layout)
 
     def _distribution(self, loc: Array, factor: Any) -> Any:
+        from bayescov.models.distributions.gaussian import FactorNormal
         from bayescov.models.distributions.improper import FlatMean
-        from bayescov.models.distributions.normal import FactorNormal
 
         if self.count:
             return FactorNormal.dist(loc, self.count**0.5 * factor)
@@ -67,7 +76,7 @@ class UniformMean(ConjugateMean):
 
     @classmethod
     def around(cls, sample: Sample) -> Self:
-        return cls(sample.means, 0, 100 * np.sqrt(sample.variances))
+        return cls(sample.means, 0, FLAT_REACH * np.sqrt(sample.variances))
 
     def _distribution(self, loc: Array, factor: Any) -> Any:
         import pymc as pm

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies
 from bayescov.data.intake import read_means
-from bayescov.data.labels import listing
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
 from bayescov.models.means.base import Guess, MeanPrior
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import LogWeight
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import LogWeight
+from bayescov.tables.arguments import keep_copies
+from bayescov.tables.labels import listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,7 @@ class NormalMean(MeanPrior):
 
     loc: ArrayLike = 0
     sigma: ArrayLike = 1
+    is_conjugate = False
 
     def __post_init__(self) -> None:
         keep_copies(self, "loc", "sigma")
@@ -52,27 +53,30 @@ class NormalMean(MeanPrior):
     def scatter(self, sample: Sample) -> Scatter:
         return sample.scatter
 
-    def _conditional(self, sample: Sample, k: int, precision: Array) -> tuple[Array, Array]:
-        """The factor F of class k's posterior precision, and F' times the pull off its mean."""
+    def _conditional(
+        self, k: int, n: float, average: Array, precision: Array
+    ) -> tuple[Array, Array]:
+        """Given n rows' average, class k's mean is N(average + F⁻ᵀu, (FF')⁻¹). Returns F and u."""
         weight = self.sigma[k] ** -2.0
-        factor = np.linalg.cholesky(sample.counts[k] * precision + np.diag(weight))
-        pull = weight * (self.loc[k] - sample.means[k])
-        return factor, linalg.solve_lower(factor, pull[:, None])
+        factor = np.linalg.cholesky(n * precision + np.diag(weight))
+        return factor, linalg.solve_lower(factor, (weight * (self.loc[k] - average))[:, None])
 
     def _log_weight(self, sample: Sample, k: int, draws: Matrices) -> Array:
         """log N(sample mean; loc, Σ/n + diag σ²), up to a constant."""
-        factor, pull = self._conditional(sample, k, draws.precision)
+        factor, pull = self._conditional(k, sample.counts[k], sample.means[k], draws.precision)
         offset = sample.counts[k] * (self.loc[k] - sample.means[k])
         push = linalg.solve_lower(factor, draws.precision @ offset[:, None])
         return -(draws.log_det + linalg.log_det(factor) + (pull * push).sum(axis=(-2, -1))) / 2
 
-    def log_weights(self, sample: Sample, group: int) -> tuple[LogWeight, ...]:
-        return tuple(partial(self._log_weight, sample, k) for k in sample.layout.groups[group])
+    def log_weights(self, sample: Sample, pool: int) -> tuple[LogWeight, ...]:
+        return tuple(partial(self._log_weight, sample, k) for k in sample.layout.pools[pool])
 
-    def draw(self, rng: np.random.Generator, sample: Sample, k: int, given: Matrices) -> Array:
-        factor, pull = self._conditional(sample, k, given.precision)
+    def draw(
+        self, rng: np.random.Generator, k: int, n: float, average: Array, given: Matrices
+    ) -> Array:
+        factor, pull = self._conditional(k, n, average, given.precision)
         offset = linalg.solve_lower(factor, pull + rng.standard_normal(pull.shape), transpose=True)
-        return sample.means[k] + offset[..., 0]
+        return average + offset[..., 0]
 
     def far_mode(self, sample: Sample, guess: Guess) -> Array | None:
         # A conflict can be explained in two ways: an unlikely mean, or a wide covariance.
@@ -101,7 +105,9 @@ class NormalMean(MeanPrior):
             if abs(score - last) < 1e-3:
                 break
             steps = [
-                self._conditional(sample, k, precision[sample.layout.group_of(k)])
+                self._conditional(
+                    k, sample.counts[k], sample.means[k], precision[sample.layout.pool_of(k)]
+                )
                 for k in range(len(means))
             ]
             offsets = [linalg.solve_lower(*step, transpose=True)[:, 0] for step in steps]
@@ -111,7 +117,7 @@ class NormalMean(MeanPrior):
     def add_mean(self, sample: Sample, factor: Any, guess: Array) -> Any:
         import pymc as pm
 
-        from bayescov.models.anchors import add_whitened_mean
+        from bayescov.models.initial_points import add_whitened_mean
 
         prior = pm.Normal.dist(*map(sample.layout.by_class, (self.loc, self.sigma)))
         precision = sample.counts[:, None, None] * guess + linalg.diagonal_matrix(self.sigma**-2.0)

@@ -11,9 +11,9 @@ from bayescov.data.scatter import Scatter
 from bayescov.models.means.base import MeanPrior
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.numerics import Array
-from bayescov.numerics.laws import Target
 from bayescov.numerics.linalg import invert
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Target
 
 WEAK_COUNT = 0.01  # the default prior on a mean is worth this many rows
 
@@ -32,7 +32,7 @@ class Prior(ABC):
         """This prior with every hyperparameter set, checked and aligned with the columns."""
         return self
 
-    def for_group(self, group: int) -> "Prior":
+    def for_pool(self, pool: int) -> "Prior":
         """The resolved prior of one precision matrix, where a model has several."""
         return self
 
@@ -48,7 +48,7 @@ class Prior(ABC):
         return None
 
     def guess(self, data: Scatter) -> Array:
-        """A typical posterior precision for each group, where NUTS starts and takes its scales."""
+        """A typical posterior precision for each pool, where NUTS starts and takes its scales."""
         return (data.dof[:, None, None] + 1) * invert(data.matrices + np.diag(data.variances))
 
     def mean_prior(self, sample: Sample, given: MeanPrior | None) -> MeanPrior:
@@ -59,7 +59,7 @@ class Prior(ABC):
         """What a trace stores, and `describe` prints, of this resolved prior."""
         return {key: value for key, value in vars(self).items() if value is not None}
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         """Fields of the trace's ``Record`` that this resolved prior sets."""
         return {}
 

@@ -1,6 +1,5 @@
 """The prior of a model that names none."""
 
-from bayescov.data.doubts import warn
 from bayescov.data.sample import Sample
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
@@ -8,9 +7,11 @@ from bayescov.models.priors.matched_wishart import MatchedWishart
 from bayescov.models.priors.normal_wishart import NormalWishart
 from bayescov.models.priors.shrinkage import Shrinkage, describe_dependent_rows
 from bayescov.models.priors.wishart import Wishart
+from bayescov.tables.input_warnings import warn
 
 LEAST_DOF = 5  # with fewer, a variance has no finite posterior sd unless the prior is strong
 MOST_COLUMNS = 300  # a step of Shrinkage costs p³, and a default fit of this width half a minute
+MOST_GAP_WORK = 2e7  # which takes about as long
 
 
 def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
@@ -19,9 +20,10 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
     if data.dof.min() < LEAST_DOF:
         return NormalWishart() if sample.layout.classes and not mean_is_given else Wishart()
     # Jeffreys' prior inflates a variance by p/n, here at most a quarter of its standard error.
-    if 8 * data.p**2 <= sample.complete_dof.min() and not data.singular.any():
+    regular = sample.missingness.has_estimate if sample.missingness else not data.singular.any()
+    if 8 * data.p**2 <= sample.complete_dof.min() and regular:
         return Jeffreys()
-    if data.p > MOST_COLUMNS:
+    if data.p > MOST_COLUMNS or _gap_work(sample) > MOST_GAP_WORK:
         return MatchedWishart()
     if sample.has_dependent_rows:
         warn(
@@ -30,3 +32,14 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
         )
         return MatchedWishart()
     return Shrinkage()
+
+
+def _gap_work(sample: Sample) -> float:
+    """What empty cells add to an effective draw of `Shrinkage`, which must fill them all.
+
+    A Wishart's sampler integrates short histories out, and does not slow down with them.
+    """
+    if not (missing := sample.missingness):
+        return 0
+    p = len(sample.layout.columns)
+    return sample.augmentation_time * p * (missing.cells + p**2 / 3)

@@ -5,8 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies, require_above, require_integer
-from bayescov.data.graphs import read_graph
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import adapted_scale, invert_scale, read_scale
@@ -14,8 +12,10 @@ from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.g_wishart import g_wishart, log_normalizer
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.graph_fit import fit_graph
-from bayescov.numerics.laws import Target
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Target
+from bayescov.tables.arguments import keep_copies, require_above, require_integer
+from bayescov.tables.graphs import read_graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,15 +77,17 @@ class GWishart(Prior):
         return fit_graph(self.graph, covariances).precision
 
     def add_precision(self, data: Scatter) -> Any:
-        from bayescov.models.anchors import add_anchored
         from bayescov.models.distributions.graphical import GraphCone, GraphWishart
+        from bayescov.models.initial_points import add_with_initial_point
 
-        guess, dof = map(data.layout.by_group, (data.typical, self.b + data.dof))
+        guess, dof = map(data.layout.by_pool, (data.typical, self.b + data.dof))
         prior = GraphWishart.dist(self.graph, invert_scale(self.scale), self.b)
-        return add_anchored("precision", prior, guess, GraphCone(self.graph, guess, dof), data.dims)
+        return add_with_initial_point(
+            "precision", prior, guess, GraphCone(self.graph, guess, dof), data.dims
+        )
 
     def hyperparameters(self) -> dict[str, Any]:
         return {"edges": len(self.graph.edges), "b": self.b, "scale": self.scale}
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "conjugate", "edges": self.graph.edges}

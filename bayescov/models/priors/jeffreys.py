@@ -1,19 +1,19 @@
 """The reference prior."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from bayescov.data.labels import listing
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
 from bayescov.models.means.base import MeanPrior
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array
-from bayescov.numerics.laws import Target, WishartLaw
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Target, WishartSampler
+from bayescov.tables.labels import listing
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,19 +23,26 @@ class Jeffreys(Prior):
     It leaves the data alone, but needs more rows than columns and has no prior draws.
     """
 
+    def check(self, sample: Sample) -> None:
+        if not (missing := sample.missingness):
+            return
+        names = sample.layout.columns.names
+        unseen = np.argwhere(np.triu(missing.unseen_pairs.any(axis=0)))
+        if pairs := [(names[i], names[j]) for i, j in unseen]:
+            _refuse(f"the columns {listing(pairs)} are never observed together")
+        if not missing.has_estimate:
+            _refuse("the cells that are not empty are too few, or their columns are dependent")
+
     def resolve(self, data: Scatter) -> Self:
-        if data.singular.any():
+        if (improper := data.singular | (data.dof <= data.p - 1)).any():
             classes = None if data.layout.pooled else data.layout.classes
-            where = f" in class {listing(classes.where(data.singular))}" if classes else ""
+            where = f" in class {listing(classes.where(improper))}" if classes else ""
             cause = "too few rows" if data.dof.min() < data.p else "dependent columns"
-            raise ValueError(
-                f"The posterior under Jeffreys() is improper: the data have {cause}{where}. "
-                "Use Shrinkage(), which adapts to them."
-            )
+            _refuse(f"the data have {cause}{where}")
         return self
 
     def posterior(self, scatter: Matrices, dof: float) -> Target:
-        return Target(WishartLaw(scatter, dof))
+        return Target(WishartSampler(scatter, dof))
 
     def guess(self, data: Scatter) -> Array:
         return data.dof[:, None, None] * np.array([one.precision for one in data.factorised])
@@ -44,10 +51,17 @@ class Jeffreys(Prior):
         return given or ConjugateMean(sample.means, count=0)
 
     def add_precision(self, data: Scatter) -> Any:
-        from bayescov.models.anchors import add_whitened_precision
         from bayescov.models.distributions.improper import JeffreysPrecision
+        from bayescov.models.initial_points import add_whitened_precision
 
         return add_whitened_precision(JeffreysPrecision.dist(data.typical[0]), data)
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "jeffreys"}
+
+
+def _refuse(cause: str) -> NoReturn:
+    raise ValueError(
+        f"The posterior under Jeffreys() is improper: {cause}. "
+        "Use Shrinkage(), which adapts to them."
+    )

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import Target, WishartLaw
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Target, WishartSampler
+from bayescov.tables.arguments import keep_copies, require_above
 
 MODE_STEPS = 4  # the proposal need only be near: Metropolis corrects it
 
@@ -54,8 +54,8 @@ class LKJ(Prior):
         total = rest + 2 * power * p / (p + 1)
         inverse_scale = total * self._mode(scatter.covariance, rest, power)
         slope, excess = scatter.covariance - inverse_scale, total - rest
-        law = WishartLaw(Matrices(covariance=inverse_scale), total)
-        return Target(law, (partial(self._log_weight, slope, excess, power),), bounded=False)
+        sampler = WishartSampler(Matrices(covariance=inverse_scale), total)
+        return Target(sampler, (partial(self._log_weight, slope, excess, power),), bounded=False)
 
     def _mode(self, scatter: Array, rest: float, power: float) -> Array:
         """The Σ with rest Σ + ΣDΣ = S, where the diagonal D depends on Σ's own."""
@@ -74,7 +74,7 @@ class LKJ(Prior):
         return wishart / 2 - (power * np.log(sd) + sd / self.sd).sum(axis=-1)
 
     def add_precision(self, data: Scatter) -> Any:
-        from bayescov.models.anchors import add_whitened_precision
         from bayescov.models.distributions.lkj import LKJPrecision
+        from bayescov.models.initial_points import add_whitened_precision
 
         return add_whitened_precision(LKJPrecision.dist(self.eta, self.sd), data)

@@ -23,10 +23,10 @@ GREATEST_SHIFT, SHIFTED_QUANTILE = 0.5, 0.9  # in standard errors, for nine corr
 class MatchedWishart(Wishart):
     """A Wishart under which each variance's posterior mean is its unbiased estimate.
 
-    The inverse scale is k = b - 2 times each group's own variances, so the prior is worth k rows
+    The inverse scale is k = b - 2 times each pool's own variances, so the prior is worth k rows
     of uncorrelated columns. k maximises the marginal likelihood, within limits that keep the
     coverage of variances and correlations. A point estimate is better without them, and sets
-    ``for_intervals=False``. ``scale`` has a row for each group.
+    ``for_intervals=False``. ``scale`` has a row for each pool.
     """
 
     for_intervals: bool = True
@@ -50,8 +50,8 @@ class MatchedWishart(Wishart):
         k = np.exp(scipy.optimize.minimize_scalar(minus_log_evidence, bounds=bounds).x)
         return replace(self, b=float(2 + k), scale=1 / (k * variances))
 
-    def for_group(self, group: int) -> Wishart:
-        return Wishart(self.b, self.scale[group])
+    def for_pool(self, pool: int) -> Wishart:
+        return Wishart(self.b, self.scale[pool])
 
     def guess(self, data: Scatter) -> Array:
         inverse_scales = linalg.diagonal_matrix(1 / self.scale) + data.matrices
@@ -61,12 +61,12 @@ class MatchedWishart(Wishart):
         return given or UniformMean.around(sample)
 
     def _scale_factor(self, data: Scatter) -> Array:
-        return data.layout.by_group(linalg.diagonal_matrix(self.scale**0.5))
+        return data.layout.by_pool(linalg.diagonal_matrix(self.scale**0.5))
 
     def hyperparameters(self) -> dict[str, Any]:
         return {"b": self.b, "scale": self.scale[0] if len(self.scale) == 1 else self.scale}
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "matched"}
 
     def __repr__(self) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.intake import read_means
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
@@ -12,6 +11,7 @@ from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import WEAK_COUNT
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import ArrayLike
+from bayescov.tables.arguments import keep_copies, require_above
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import scipy  # loads scipy.optimize only if it is used
 
-from bayescov.data.labels import Labels
 from bayescov.data.scatter import Scatter
 from bayescov.numerics import Array, ArrayLike, Indices, linalg
 from bayescov.numerics.graph import blocks_of
+from bayescov.tables.labels import Labels
 
 LEAST_STRENGTH = 1e-9  # of the largest eigenvalue, so that draws can be inverted to seven digits
 
@@ -42,7 +42,7 @@ def best_strength(spectra: Array, dof: Array, b: float) -> float:
 
 
 def _maximise_evidence(terms: Sequence[tuple[Array, Array]], dof: Array, b: float) -> float:
-    """For a weighted sum of Wishart log evidences, from (groups, sets, k) eigenvalues."""
+    """For a weighted sum of Wishart log evidences, from (pools, sets, k) eigenvalues."""
 
     def slope(log_c: float) -> float:
         total = 0.0

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
 from bayescov.models.means.base import MeanPrior
@@ -13,9 +12,10 @@ from bayescov.models.means.conjugate import UniformMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import LEAST_STRENGTH
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import Target
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.shrinkage import Point, ShrinkageLaw
+from bayescov.numerics.samplers import Target
+from bayescov.numerics.shrinkage import Point, ShrinkageSampler
+from bayescov.tables.arguments import keep_copies, require_above
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +66,8 @@ class Shrinkage(Prior):
         spare = 1 - data.p / max(data.dof.min(), 1)
         object.__setattr__(prior, "outlier_prob", float(max(0.002 * spare, 1e-6)))
         # Too few rows make a scatter singular too, but leave the likelihood's integral finite.
-        if any(
+        # With empty cells, dependent columns may not show in the scatter.
+        if data.is_expected or any(
             linalg.rank(matrix) < min(dof, data.p) or not linalg.diagonal(matrix).all()
             for matrix, dof in zip(data.matrices, data.dof, strict=True)
         ):
@@ -79,7 +80,7 @@ class Shrinkage(Prior):
 
     def posterior(self, scatter: Matrices, dof: float) -> Target:
         return Target(
-            ShrinkageLaw(self._floored(scatter.covariance), dof, self.sd, self.outlier_prob)
+            ShrinkageSampler(self._floored(scatter.covariance), dof, self.sd, self.outlier_prob)
         )
 
     def _points(self, data: Scatter) -> list[Point]:
@@ -100,7 +101,7 @@ class Shrinkage(Prior):
         floor = np.zeros(data.p) if self.floor is None else self.floor
         return add_shrinkage(self.sd, self.outlier_prob, floor, self._points(data), data)
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "shrinkage"}
 
 

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies, require_above
-from bayescov.data.record import Box
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import Target, WishartLaw
 from bayescov.numerics.matrices import Matrices, Side
+from bayescov.numerics.samplers import Target, WishartSampler
+from bayescov.tables.arguments import keep_copies, require_above
+from bayescov.traces.record import Box
 
 SLACK = 100  # how far beyond the posterior's typical eigenvalues the default bound lies
 
@@ -100,10 +100,10 @@ class TruncatedGaussian(Prior):
             return None
         slope = (mode if self.on == "precision" else -(mode**-3)) / self._sigma**2
         slope = linalg.symmetrize(vectors * slope @ vectors.T)
-        law = WishartLaw(
+        sampler = WishartSampler(
             Matrices(covariance=scatter.covariance + 2 * slope * linalg.outer(self.units)), total
         )
-        return Target(law, (partial(self._log_weight, slope),))
+        return Target(sampler, (partial(self._log_weight, slope),))
 
     def _log_weight(self, slope: Array, draws: Matrices) -> Array:
         units = linalg.outer(self.units)
@@ -117,7 +117,7 @@ class TruncatedGaussian(Prior):
         )
 
     def _centres(self, data: Scatter) -> tuple[Array, Array]:
-        """Each group's centre, moved to about one posterior deviation inside the bounds."""
+        """Each pool's centre, moved to about one posterior deviation inside the bounds."""
         modes, vectors = map(np.array, zip(*map(self._mode, data.matrices, data.dof), strict=True))
         low, high = self.box.low, self.box.high
         margin = np.exp(np.minimum(1 / np.sqrt(data.dof[:, None] + 1), np.log(high / low) / 4))
@@ -129,16 +129,21 @@ class TruncatedGaussian(Prior):
         return centres / linalg.outer(self.units)
 
     def add_precision(self, data: Scatter) -> Any:
-        from bayescov.models.anchors import add_anchored
-        from bayescov.models.distributions.confined import ConfinedGaussian, InverseConfinedGaussian
+        from bayescov.models.distributions.truncated_gaussian import (
+            InverseTruncatedGaussianMatrix,
+            TruncatedGaussianMatrix,
+        )
+        from bayescov.models.initial_points import add_with_initial_point
         from bayescov.models.transforms import SpectralBox
 
-        box, drop = self.box, data.layout.by_group
+        box, drop = self.box, data.layout.by_pool
         values, vectors = self._centres(data)
         transform = SpectralBox(box, drop(values), drop(vectors), drop(data.dof))
-        law = ConfinedGaussian if self.on == "precision" else InverseConfinedGaussian
-        prior = law.dist(self.units, self._sigma, box.low, box.high)
-        return add_anchored("precision", prior, drop(data.typical), transform, data.dims)
+        sampler = (
+            TruncatedGaussianMatrix if self.on == "precision" else InverseTruncatedGaussianMatrix
+        )
+        prior = sampler.dist(self.units, self._sigma, box.low, box.high)
+        return add_with_initial_point("precision", prior, drop(data.typical), transform, data.dims)
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "gaussian", "box": self.box}

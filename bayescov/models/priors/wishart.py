@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayescov.data.arguments import keep_copies, require_above
 from bayescov.data.scatter import Scatter
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.scales import best_strength, invert_scale, read_scale
 from bayescov.numerics import Array, ArrayLike, linalg
-from bayescov.numerics.laws import Target, WishartLaw, wishart_log_normalizer
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import Target, WishartSampler, wishart_log_normalizer
+from bayescov.tables.arguments import keep_copies, require_above
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,20 +45,19 @@ class Wishart(Prior):
     def inverse_scale(self) -> Array:
         return invert_scale(self.scale)
 
-    def _law(self, scatter: Array, dof: float) -> WishartLaw:
-        return WishartLaw(
-            Matrices(covariance=self.inverse_scale + scatter), len(scatter) + self.b - 1 + dof
-        )
+    def _sampler(self, scatter: Array, dof: float) -> WishartSampler:
+        inverse_scale, dof = wishart_update(self.inverse_scale, self.b, len(scatter), scatter, dof)
+        return WishartSampler(Matrices(covariance=inverse_scale), dof)
 
     def posterior(self, scatter: Matrices, dof: float) -> Target:
-        return Target(self._law(scatter.covariance, dof))
+        return Target(self._sampler(scatter.covariance, dof))
 
     def log_evidence(self, scatter: Array, dof: float) -> float:
         posterior = wishart_log_normalizer(self.inverse_scale + scatter, self.b + dof)
         return float(posterior - wishart_log_normalizer(self.inverse_scale, self.b))
 
     def guess(self, data: Scatter) -> Array:
-        return np.array([law.mean for law in map(self._law, data.matrices, data.dof)])
+        return np.array([sampler.mean for sampler in map(self._sampler, data.matrices, data.dof)])
 
     def _scale_factor(self, data: Scatter) -> Array:
         return np.diag(self.scale**0.5) if self.scale.ndim == 1 else linalg.cholesky(self.scale)
@@ -67,7 +66,7 @@ class Wishart(Prior):
         import pymc as pm
         import pytensor.tensor as pt
 
-        from bayescov.models.anchors import add_whitened_precision
+        from bayescov.models.initial_points import add_whitened_precision
 
         prior = pm.Wishart.dist(
             nu=pt.constant(data.p + self.b - 1, dtype="float64"),  # PyMC would truncate a float
@@ -75,5 +74,12 @@ class Wishart(Prior):
         )
         return add_whitened_precision(prior, data)
 
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         return {"family": "conjugate"}
+
+
+def wishart_update(
+    inverse_scale: Array, b: float, p: int, scatter: Array, dof: Any
+) -> tuple[Array, Any]:
+    """The inverse scale and degrees of freedom of the posterior under W(scale, p + b - 1)."""
+    return inverse_scale + scatter, p + b - 1 + dof

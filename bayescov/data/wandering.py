@@ -1,0 +1,85 @@
+"""What the order of the rows shows at a glance: a sorted table, or columns that never settle."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from bayescov.data.parameters import Parameters
+from bayescov.data.rows import Rows
+from bayescov.data.sample import Sample
+from bayescov.numerics import Array, Indices, Mask
+from bayescov.tables.input_warnings import warn
+from bayescov.tables.labels import listing
+
+MOST_STEPS, FALSE_ALARMS = 256, 1e-4  # evenly spaced steps that are looked at; of independent rows
+UNIT_ROOT_LIMIT = 16  # n(1 - ρ) is under this in about 97% of random walks
+WANDERING_MEND = "take their differences (of log prices, returns), or use lags="
+
+
+def sort_keys(values: Array, places: Indices) -> Mask:
+    """The columns by which rows at these places seem sorted. One that counts time is not such."""
+    with np.errstate(invalid="ignore"):
+        highest, lowest = np.fmax.accumulate(values), np.fmin.accumulate(values)
+        keys = ~(values < highest).any(axis=0) | ~(values > lowest).any(axis=0)
+    for j in np.flatnonzero(keys):
+        seen = ~np.isnan(values[:, j])
+        rates = abs(np.diff(values[seen, j]) / np.diff(places[seen]))
+        commonest = np.unique(values[seen, j], return_counts=True)[1].max(initial=0)
+        varied = seen.mean() > 1 / 2 and commonest < 0.9 * seen.sum()
+        keys[j] = varied and rates.max() > 5 * rates.min()
+    return keys
+
+
+def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
+    """The columns whose residuals are autocorrelated, and cannot be told from a random walk.
+
+    With ρ = 1 - mean squared step / (2 variance), this is Sargan and Bhargava's test of a unit
+    root. Columns by which the table is sorted are regressed out first.
+    """
+    layout, regression = sample.layout, sample.regression
+    found = np.zeros(len(layout.columns), dtype=bool)
+    if rows is None:
+        return found
+    at = Parameters(layout, [], sample.means, regression.slopes, regression.centres)
+    for k in range(layout.n_classes):
+        series = rows.members([k])
+        if (n := len(series)) < ndtri(FALSE_ALARMS) ** 2:
+            continue
+        starts = np.arange(0, n - 1, 1 + n // MOST_STEPS)
+        places = np.column_stack([starts, starts + 1]).ravel()
+        residuals = rows.residuals(at, series[places])
+        if not _wanders(residuals, n).any():
+            continue
+        distinct = np.unique(places)
+        keys = sort_keys(rows.values[series[distinct]], distinct)
+        if keys.any():
+            known = np.column_stack([np.nan_to_num(residuals[:, keys]), np.ones(len(places))])
+            fitted = known @ np.linalg.lstsq(known, np.nan_to_num(residuals))[0]
+            exact = np.nansum((residuals - fitted) ** 2, 0) < 1e-6 * np.nansum(residuals**2, 0)
+            residuals, keys = residuals - fitted, keys | exact
+        found |= _wanders(residuals, n) & ~keys
+    return found
+
+
+def _wanders(residuals: Array, n: int) -> Mask:
+    """From rows in pairs, each a row of a series of n and the row after it."""
+    steps = residuals[1::2] - residuals[::2]
+    seen = ~np.isnan(steps)
+    count, levels = seen.sum(axis=0), np.where(seen, residuals[::2], 0)
+    span = n * (1 - (seen.argmax(axis=0) + seen[::-1].argmax(axis=0)) / len(seen))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        squares = (levels**2).sum(axis=0) - levels.sum(axis=0) ** 2 / count
+        distance = (np.where(seen, steps, 0) ** 2).sum(axis=0) / (2 * squares)  # 1 - ρ
+    correlated = (1 - distance) * np.sqrt(count) > -ndtri(FALSE_ALARMS / len(count))
+    # A column that rarely changes, such as a rare item, can miss its few steps by chance.
+    moves = np.count_nonzero(seen & (steps != 0), axis=0) > count / 10
+    moves &= np.fmax.reduce(steps) > np.fmin.reduce(steps)  # row numbers have their own warning
+    return correlated & moves & (span * distance < UNIT_ROOT_LIMIT)
+
+
+def warn_of_wandering(rows: Rows | None, sample: Sample) -> None:
+    if names := sample.layout.columns.where(wandering_columns(rows, sample)):
+        warn(
+            f"Column {listing(names)} wanders like a random walk or a trend, and has no fixed "
+            f"variance to estimate. If the rows are a time series, {WANDERING_MEND}. If they are "
+            "sorted by a group, model it with lda_model or covariates=."
+        )

@@ -1,0 +1,1 @@
+"""Figures, on any of ArviZ's backends."""

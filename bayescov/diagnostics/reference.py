@@ -1,0 +1,272 @@
+"""What the data alone say of each scalar: its estimate and its Bernstein-von Mises variance."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayescov.data.fit import Fit
+from bayescov.data.parameters import Parameters
+from bayescov.data.wandering import wandering_columns
+from bayescov.diagnostics.calibration import unless_noise
+from bayescov.diagnostics.information import Information, information_at
+from bayescov.diagnostics.misfit import MissingEdge, missing_edge
+from bayescov.diagnostics.observed_information import ObservedInformation
+from bayescov.diagnostics.scores import Scores
+from bayescov.diagnostics.simulation import Simulation
+from bayescov.functionals.base import Functional, values_of
+from bayescov.functionals.gradient import CoefficientGradient, Gradient
+from bayescov.likelihoods.base import Likelihood
+from bayescov.numerics import Array, Mask
+from bayescov.numerics.graph import Graph
+
+EXACT_TIE = 1e-8  # in log ratio of eigenvalues
+TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
+NEGLIGIBLE_ERROR = 0.05  # of a pivot, in standard errors
+
+
+class Term(NamedTuple):
+    """What one pool's matrix, or its coefficients, add to the variances of some scalars."""
+
+    scalars: slice
+    pool: int
+    gradient: Gradient | CoefficientGradient
+    variance: Array  # for complete, independent Gaussian rows
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """For each scalar: the approximation, and what bears on its validity."""
+
+    center: Array
+    sd: Array
+    rows: Array  # the fewest rows behind any matrix that it depends on
+    gap: Array  # the log ratio to the nearest eigenvalue; infinite if none matters
+    tied: Mask  # whether that gap is zero, or too small to tell from zero
+    pairwise: Mask  # whether it comes from only the rows that have its two columns
+    # Whether it depends on a pair never seen together, a wandering column, or a refuted graph.
+    unseen: Mask
+    wanders: Mask
+    off_graph: Mask
+    # The factors on the variance. Only the first is in ``sd``.
+    missing_inflation: Array
+    tail_inflation: Array
+    serial_inflation: Array
+    simulated_inflation: Array  # the part of the serial one that simulated tables share
+
+    @classmethod
+    def withheld(cls, size: int) -> "Normal":
+        return cls(*np.full((4, size), np.nan), *np.zeros((5, size), bool), *np.ones((4, size)))
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The normal approximations that one table gives, under a graph if the prior has one."""
+
+    likelihood: Likelihood
+    graph: Graph | None = None
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.likelihood.fit(self.graph)
+
+    @property
+    def pools(self) -> range:
+        return range(len(self.likelihood.layout.pools))
+
+    @cached_property
+    def scores(self) -> list[Scores]:
+        rows = self.likelihood.rows
+        return [] if rows is None else [Scores.of(rows, self.fit, pool) for pool in self.pools]
+
+    @cached_property
+    def wandering(self) -> Mask:
+        return wandering_columns(self.likelihood.rows, self.fit.sample)
+
+    @cached_property
+    def missing_edges(self) -> list[MissingEdge | None]:
+        if self.graph is None:
+            return [None for _ in self.pools]
+        scores: Sequence[Scores | None] = self.scores or [None for _ in self.pools]
+        return [missing_edge(self.fit, self.graph, pool, scores[pool]) for pool in self.pools]
+
+    @property
+    def is_correlated(self) -> bool:
+        return any(own.dependence.correlated for own in self.scores)
+
+    @cached_property
+    def pivot_error(self) -> float:
+        """About how far the pivots of complete, independent rows can be off, in standard errors.
+
+        These are the orders of the bias that they leave in the log-determinant or a coefficient.
+        """
+        sample, rows = self.likelihood.sample, self.likelihood.rows
+        layout, n, errors = sample.layout, sample.pool_rows.min(), [0.0]
+        size = len(layout.columns) + len(layout.terms)
+        if rows is not None and rows.weights is not None:
+            errors.append(size**2.5 / n**1.5 / 8)
+        if layout.lags:
+            errors.append((len(layout.terms) + 3) / np.sqrt(n))
+        elif self.is_correlated:
+            errors.append((size + 3) ** 1.5 / np.sqrt(n))
+        if missing := sample.missingness:
+            counts = missing.rarest_pair
+            errors += [*((1 - counts / sample.pool_rows) * size**1.5 / np.sqrt(8 * counts))]
+        return max(errors)
+
+    @cached_property
+    def simulation(self) -> Simulation | None:
+        """None if the pivots need no correction."""
+        if self.pivot_error < NEGLIGIBLE_ERROR:
+            return None
+        lags = self.likelihood.layout.lags  # with which the errors' own model would be ambiguous
+        serial = [None if lags else own.autoregressions for own in self.scores]
+        return Simulation(self.likelihood, self.graph, self.fit, serial)
+
+    def normal(self, functionals: Sequence[Functional]) -> Normal:
+        center, terms = (
+            values_of(functionals, self.fit.estimate),
+            self._terms(functionals, self.fit),
+        )
+        size, sample = len(center), self.fit.sample
+        variance = _total(terms, size)
+        gap, rows = np.full(size, np.inf), np.full(size, np.inf)
+        for term in terms:
+            gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
+            rows[term.scalars] = np.minimum(rows[term.scalars], sample.pool_rows[term.pool])
+        lost = self._missing_inflation(terms, variance) if sample.missingness else np.ones(size)
+        sd = np.sqrt(
+            np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance.clip(0) * lost)
+        )
+
+        def tails(term: Term) -> Array:
+            return self.scores[term.pool].tail_inflation(
+                term.gradient, term.variance, bool(self.graph)
+            )
+
+        def touching(pairs: Callable[[int], Any]) -> Mask:
+            found = np.zeros(size, dtype=bool)
+            for term in terms:
+                if np.any(own := pairs(term.pool)):
+                    found[term.scalars] |= term.gradient.touches(own)
+            return found
+
+        missing, graph = sample.missingness, self.graph
+        return Normal(
+            center,
+            sd,
+            rows,
+            gap,
+            rows / lost * gap**2 / 4 < TIE_LIMIT,  # for equal eigenvalues, that is χ² with 2 dof
+            np.zeros(size, dtype=bool),
+            touching(lambda pool: missing and missing.unseen_pairs[pool]),
+            touching(lambda _: self.wandering.any() and self.wandering[:, None] | self.wandering),
+            touching(lambda pool: graph and bool(self.missing_edges[pool]) and ~graph.pattern),
+            lost,
+            _inflation(terms, size, tails) if self.scores else np.ones(size),
+            *self._serial_inflation(functionals, terms, size),
+        )
+
+    def at_truth(
+        self, normal: Normal, functionals: Sequence[Functional], truth: Parameters
+    ) -> Normal:
+        """With the variance taken at a known covariance, and at its means if they are known."""
+        estimate = replace(self.fit.estimate, matrices=truth.matrices)
+        if not np.isnan(truth.means).any():
+            estimate = replace(estimate, means=truth.means)
+        terms, size = self._terms(functionals, replace(self.fit, estimate=estimate)), len(normal.sd)
+        gap = np.full(size, np.inf)
+        for term in terms:
+            gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
+        variance = _total(terms, size).clip(0) * normal.missing_inflation
+        sd = np.sqrt(np.where(np.isnan(normal.center) | (gap < EXACT_TIE), np.nan, variance))
+        return replace(normal, sd=sd, gap=gap, tied=gap < EXACT_TIE)
+
+    def _terms(self, functionals: Sequence[Functional], fit: Fit) -> list[Term]:
+        """Pools are independent, and so are each one's matrix and coefficients."""
+        at, terms, first = fit.estimate, [], 0
+        information: list[Information] = [information_at(one, self.graph) for one in at.matrices]
+        for part in (part for functional in functionals for part in functional.linearize(at)):
+            scalars = slice(first, first := first + part.size)
+            for pool, gradient in part.matrices.items():
+                matrix = at.matrices[pool]
+                if gradient is None or matrix.rank < (
+                    1 if gradient.of == "covariance" else matrix.p
+                ):
+                    gradient, variance = Gradient.undefined(part.size), np.full(part.size, np.nan)
+                else:
+                    variance = information[pool].variance(gradient) / fit.sample.pool_rows[pool]
+                terms.append(Term(scalars, pool, gradient, variance))
+            for pool, slope in part.coefficients.items():
+                variance = slope.variance(fit.leverage(pool), at.matrices[pool].covariance)
+                terms.append(
+                    Term(
+                        scalars,
+                        pool,
+                        slope,
+                        variance if at.matrices[pool].rank else variance * np.nan,
+                    )
+                )
+        return terms
+
+    @cached_property
+    def _observed(self) -> list[ObservedInformation]:
+        return [ObservedInformation(self.likelihood, self.fit, self.graph, k) for k in self.pools]
+
+    def _missing_inflation(self, terms: list[Term], complete: Array) -> Array:
+        """The variance by the observed information, over that of complete rows."""
+        gradients: dict[tuple[int, int, int], list[Any]] = {}
+        for term in filter(_is_defined, terms):
+            key = term.scalars.start, term.scalars.stop, term.pool
+            both = gradients.setdefault(key, [None, None])
+            both[isinstance(term.gradient, CoefficientGradient)] = term.gradient
+        observed = 0 * complete
+        for (start, stop, pool), both in gradients.items():
+            observed[start:stop] += self._observed[pool].variance(*both)
+        return np.divide(observed, complete, 1 + 0 * complete, where=complete > 0)
+
+    def _serial_inflation(
+        self, functionals: Sequence[Functional], terms: list[Term], size: int
+    ) -> tuple[Array, Array]:
+        """The factor from serial dependence, and the part of it that simulated tables share.
+
+        The rows' own long-run ratio is noisy, so it counts only where it clearly differs from that
+        of simulated tables.
+        """
+        if not any(own.dependence for own in self.scores):
+            return np.ones(size), np.ones(size)
+
+        def ratios(terms: list[Term], scores: list[Scores]) -> Array:
+            return _inflation(terms, size, lambda t: scores[t.pool].serial_inflation(t.gradient))
+
+        own, simulation = ratios(terms, self.scores), self.simulation
+        if not (simulation and any(simulation.serial) and simulation.fits):
+            return np.maximum(own, 1), np.ones(size)
+        logs = np.log(
+            [
+                ratios(self._terms(functionals, fit), [Scores.of(rows, fit, k) for k in self.pools])
+                for rows, fit in simulation.pilot
+            ]
+        )
+        shared = np.exp(logs.mean(axis=0))
+        return shared * np.exp(unless_noise(np.log(own / shared), logs.var(axis=0))), shared
+
+
+def _is_defined(term: Term) -> bool:
+    return not np.isnan(term.variance).all()
+
+
+def _total(terms: list[Term], size: int) -> Array:
+    total = np.zeros(size)
+    for term in terms:
+        total[term.scalars] += term.variance
+    return total
+
+
+def _inflation(terms: list[Term], size: int, factor: Callable[[Term], Array]) -> Array:
+    """The factor on each scalar's variance, from the factors on its terms."""
+    inflated = [t._replace(variance=t.variance * factor(t)) for t in terms if _is_defined(t)]
+    total = _total(terms, size)
+    return np.divide(_total(inflated, size), total, np.ones(size), where=total > 0)

@@ -1,0 +1,237 @@
+"""What each row contributes to an estimate, and how much more that varies than the model says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayescov.data.fit import Fit
+from bayescov.data.rows import Rows
+from bayescov.data.wandering import sort_keys
+from bayescov.diagnostics.serial import Autoregressions, Dependence, long_run_ratio
+from bayescov.functionals.gradient import CoefficientGradient, Gradient
+from bayescov.numerics import Array, Indices, Mask, linalg
+from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.threads import blocks
+
+MOST_ROWS, MOST_CELLS = 20_000, 1_000_000  # that are looked at
+RUN = 100  # consecutive rows; a taller table is read in evenly spaced runs
+FEWEST_ROWS = 15  # that have all of a scalar's columns, where cells are empty
+# Standard errors above Gaussian data; each is passed by chance about once in a hundred.
+OVERALL_LIMIT, OWN_LIMIT = 2.6, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One pool's residuals, class after class.
+
+    Attributes
+    ----------
+    chosen : integers
+        The rows that are looked at.
+    residuals : (rows, p) array
+        Zero where ``empty``.
+    empty : (rows, p) mask or None
+    weights : (rows,) array or None
+    share : float
+        The expected fourth moment of rows whitened by their own estimate, over the Gaussian one.
+    """
+
+    rows: Rows
+    fit: Fit
+    pool: int
+    chosen: Indices
+    residuals: Array
+    empty: Mask | None
+    weights: Array | None
+    share: float
+
+    @classmethod
+    def of(cls, rows: Rows, fit: Fit, pool: int) -> Self:
+        sample, p = fit.sample, len(fit.sample.layout.columns)
+        classes = sample.layout.pools[pool]
+        chosen = rows.members(classes)
+        if (step := 1 + len(chosen) // min(MOST_ROWS, MOST_CELLS // p)) > 1:
+            chosen = chosen[np.arange(len(chosen)) // RUN % step == 0]
+        counts, dof = sample.counts[classes], sample.scatter.dof[pool]
+        kept = 1 - (sample.known_mean is None) / counts - len(sample.layout.terms) / counts.sum()
+        share = counts.sum() * (counts @ kept**2) / max(dof * (dof + 2), 1)
+        residuals, empty = rows.residuals(fit.estimate, chosen), None
+        if rows.has_gaps:
+            empty = np.isnan(residuals)
+            residuals[empty] = 0
+        weights = None if rows.weights is None else rows.weights[chosen]
+        return cls(rows, fit, pool, chosen, residuals, empty, weights, float(share))
+
+    @property
+    def matrix(self) -> Matrices:
+        return self.fit.estimate.matrices[self.pool]
+
+    @property
+    def _seen(self) -> Mask:
+        return np.ones(self.residuals.shape, dtype=bool) if self.empty is None else ~self.empty
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """A table that is sorted by one of its columns has none."""
+        if not (found := Dependence.test(self.residuals, self._seen)):
+            return found
+        codes = self.rows.classes[self.chosen]
+        series = (self.chosen[codes == k] for k in np.unique(codes))
+        keys = [sort_keys(self.rows.values[own], own) for own in series if len(own) > 2]
+        return Dependence() if np.all(keys, axis=0).any() else found
+
+    @property
+    def autoregressions(self) -> Autoregressions | None:
+        correlated = self.dependence.correlated
+        return Autoregressions.fit(self.residuals, self._seen) if correlated else None
+
+    @cached_property
+    def _white(self) -> Array:
+        return self.residuals @ self.matrix.factor
+
+    @cached_property
+    def _distances(self) -> Array:
+        return np.einsum("np,np->n", self._white, self._white)
+
+    def _row_weights(self, involved: Mask) -> Array | None:
+        """(scalars, rows) weights, which are zero where a scalar lacks one of its columns."""
+        if self.empty is None:
+            return None if self.weights is None else self.weights[None]
+        complete = involved.astype(float) @ self.empty.T == 0
+        return complete * (1.0 if self.weights is None else self.weights)
+
+    @cached_property
+    def overall_kurtosis(self) -> float:
+        """The excess κ of an elliptical law, by Mardia's test; zero unless it stands out."""
+        p, share = self.matrix.p, self.share
+        expected = 2 * p * share - (1 - share) * p**2
+        weights = self._row_weights(np.ones((1, p), dtype=bool))
+        mostly_complete = weights is None or np.count_nonzero(weights) > len(self.chosen) / 2
+        if self.matrix.rank < p or expected <= 0.1 * p or not mostly_complete:
+            return self.marginal_kurtosis
+        (variance,), (n,) = _variances(self._distances[None], weights)
+        excess = variance / expected - 1
+        return 2 * excess / (p + 2) * (excess > OVERALL_LIMIT * np.sqrt(2 * (p + 2) / (p * n)))
+
+    @cached_property
+    def marginal_kurtosis(self) -> float:
+        """The same from each column alone, which needs no inverse."""
+        varied = self.residuals.any(axis=0)
+        if not varied.any():
+            return 0.0
+        values = self.residuals[:, varied]
+        weights = np.ones((len(values), 1)) if self.weights is None else self.weights[:, None] ** 2
+        weights = weights * (
+            np.ones(values.shape) if self.empty is None else ~self.empty[:, varied]
+        )
+        unit = values / np.sqrt(np.average(values**2, axis=0, weights=weights))
+        excess = np.average(np.square(unit**2), weights=weights) / (3 * self.share) - 1
+        n = weights.sum() ** 2 / (weights**2).sum() / unit.shape[1]
+        error = np.sqrt(8 / 3 * (linalg.to_correlation(unit.T @ unit) ** 4).mean() / n)
+        return excess * (excess > OVERALL_LIMIT * error)
+
+    def tail_inflation(self, gradient: Any, variance: Array, on_graph: bool) -> Array:
+        """The factor by which heavy tails raise each scalar's Gaussian ``variance``.
+
+        It is 1 unless Mardia's test, or the scalar's own influence values, show them.
+        """
+        if isinstance(gradient, CoefficientGradient):
+            return self._uneven_spread(gradient)
+        variance = variance * self.fit.sample.pool_rows[self.pool]
+        product = gradient.product(self.matrix)
+        trace = np.einsum("mii->m", product) + gradient.log_det * self.matrix.p
+        kurtosis = self.marginal_kurtosis if on_graph else self.overall_kurtosis
+        with np.errstate(invalid="ignore", divide="ignore"):
+            elliptical = np.fmax(1 + kurtosis * (1 + trace**2 / variance), 1)
+            if on_graph:
+                return elliptical
+            spread, n = np.hstack([_variances(*part) for part in self._influences(gradient)])
+            expected = self.share * variance - (1 - self.share) * trace**2
+            own = np.where(expected > 0.05 * variance, spread / expected, 1)
+            own[n < FEWEST_ROWS * (self.empty is not None)] = 1
+            stands_out = own > 1 + OWN_LIMIT * np.sqrt(6 / n)
+        return np.fmax(elliptical, np.where(stands_out | (kurtosis > 0), own, 1))
+
+    def _uneven_spread(self, gradient: CoefficientGradient) -> Array:
+        """White's sandwich variance over the model's, where rows of high leverage spread more."""
+        sample, ratios, first = self.fit.sample, [], 0
+        rows, dof = sample.pool_rows[self.pool], sample.scatter.dof[self.pool]
+        for influence, weights in self._influences(gradient):
+            part = slice(first, first := first + len(influence))
+            levers = (gradient.rows[part] @ self._levers).transpose(0, 2, 1)
+            expected = np.vecdot(levers @ gradient[part].gram(self.matrix.covariance), levers)
+            squares = np.ones(len(self.chosen)) if weights is None else weights**2
+            with np.errstate(invalid="ignore", divide="ignore"):
+                total = (squares * expected).sum(axis=1)
+                ratio = (squares * influence**2).sum(axis=1) / total * rows / dof
+                error = np.sqrt(2 * ((squares * expected) ** 2).sum(axis=1)) / total
+                ratio = np.where(ratio > 1 + OVERALL_LIMIT * error, ratio, 1)
+                if weights is not None:  # which may be larger where the leverage is
+                    ratio *= np.nan_to_num(total / (weights * expected).sum(axis=1), nan=1)
+            ratios.append(ratio)
+        return np.concatenate(ratios)
+
+    def serial_inflation(self, gradient: Any) -> Array:
+        """The long-run variance of each scalar's influence values, over their plain variance."""
+        ratios = []
+        for influence, weights in self._influences(gradient):
+            weights = np.ones((1, len(self.chosen))) if weights is None else weights
+            with np.errstate(invalid="ignore"):
+                mean = (weights * influence).sum(axis=1) / weights.sum(axis=1)
+            ratios.append(long_run_ratio(weights * (influence - mean[:, None])))
+        return np.concatenate(ratios)
+
+    def robust_inflation(self, gradient: Gradient) -> float:
+        """The factor on the variance of one product of residuals, if those are uncorrelated."""
+        influence, weights = next(self._influences(gradient))
+        (spread,), (n,) = _variances(influence, weights)
+        own = spread / np.diag(gradient.gram(self.matrix.covariance)[0]).prod()
+        tails = max(1 + self.marginal_kurtosis, own if n >= FEWEST_ROWS else 1)
+        return tails * (max(self.serial_inflation(gradient)[0], 1) if self.dependence else 1)
+
+    @cached_property
+    def _levers(self) -> Array:
+        """(X'X)⁻¹X', for the design X of the pool's classes and terms."""
+        codes, classes = self.rows.classes[self.chosen], self.fit.sample.layout.pools[self.pool]
+        regressors = self.rows.regressors(self.chosen) - self.fit.estimate.centres[codes]
+        design = np.hstack([np.equal.outer(codes, classes), np.nan_to_num(regressors)])
+        return self.fit.leverage(self.pool) @ design.T
+
+    def _influences(
+        self, gradient: Gradient | CoefficientGradient
+    ) -> Iterator[tuple[Array, Array | None]]:
+        """For blocks of scalars, the (scalars, rows) influence values and their weights.
+
+        A row with residual r has the influence r'Φr through the matrix, and (a'(X'X)⁻¹x)(b'r)
+        through the coefficients.
+        """
+        whitened = isinstance(gradient, Gradient) and gradient.of == "precision"
+        columns = np.ascontiguousarray((self._white if whitened else self.residuals).T)
+        for block in blocks(len(gradient), gradient.rank * len(self.chosen)):
+            part = gradient[block]
+            if isinstance(part, CoefficientGradient):
+                influence = (part.rows @ self._levers * (part.columns @ columns)).sum(axis=1)
+            else:
+                if whitened:
+                    projected = np.tensordot(part.project(self.matrix.factor), columns, axes=1)
+                else:
+                    projected = part.project(columns)
+                influence = np.einsum("mrn,mrn->mn", part.core @ projected, projected)
+                if part.log_det:
+                    influence += part.log_det * self._distances
+            involved = np.empty(0, bool) if self.empty is None else part.involved(self.matrix.p)
+            yield influence, self._row_weights(involved)
+
+
+def _variances(values: Array, weights: Array | None) -> Array:
+    """Of (series, rows) values that enter a weighted sum; then each one's effective rows."""
+    if weights is None:
+        return np.array([values.var(axis=1), np.full(len(values), values.shape[1])])
+    squares = np.broadcast_to(weights**2, values.shape)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        offsets = values - ((weights * values).sum(axis=1) / weights.sum(axis=1))[:, None]
+        total = squares.sum(axis=1)
+        return np.array([np.vecdot(squares, offsets**2) / total, total**2 / (squares**2).sum(1)])

@@ -1,0 +1,102 @@
+"""What a likelihood must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescov.data.design import Design
+from bayescov.data.fit import Fit
+from bayescov.data.layout import Layout
+from bayescov.data.parameters import Parameters
+from bayescov.data.rows import Rows
+from bayescov.data.sample import Sample
+from bayescov.numerics import Array
+from bayescov.numerics.graph import Graph
+
+# Draws whatever is latent, given one pool's coefficients and precision, and returns the Gram
+# matrix of its stacked table. Without a generator, it returns that matrix's expectation.
+type Completion = Callable[[np.random.Generator | None, Array, Array], Array]
+# Makes one pool's next draws of coefficients and precision, given their number and the thinning.
+type Chain = Callable[[np.random.Generator, int, int], tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood(ABC):
+    """A model's data, and how they were observed. ``centres`` are as in `Design`."""
+
+    layout: Layout
+    rows: Rows | None
+    known_mean: Array | None = None
+    centres: Array | None = None
+
+    @cached_property
+    def design(self) -> Design:
+        assert self.rows is not None
+        return Design(self.layout, self.rows, self.known_mean, self.centres)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each class's mean and scatter say all that the data do."""
+        return self.rows is None or self.rows.is_plain
+
+    @property
+    def has_means(self) -> bool:
+        return True
+
+    @property
+    def origins(self) -> Array:
+        """The (classes, p) points from which a `Completion` measures the rows."""
+        return self.design.origins
+
+    @property
+    def variances(self) -> Array:
+        """A scale for each column."""
+        return self.sample.variances
+
+    def with_mean(self, known_mean: Array) -> "Likelihood":
+        return replace(self, known_mean=known_mean)
+
+    @property
+    @abstractmethod
+    def sample(self) -> Sample:
+        """The statistics that priors adapt to, and that chains start from."""
+
+    @abstractmethod
+    def fit(self, graph: Graph | None = None) -> Fit:
+        """The maximum likelihood estimate. If there is none, its matrices have rank zero."""
+
+    @abstractmethod
+    def refit(self, rows: Rows, graph: Graph | None) -> Fit:
+        """The same for rows from `simulate`."""
+
+    @abstractmethod
+    def completion(self, pool: int) -> Completion: ...
+
+    def conjugate_chain(
+        self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
+    ) -> Chain:
+        """The whole cycle under a conjugate prior, compiled, if anything is latent."""
+        raise NotImplementedError
+
+    def turn_work(self, conjugate: bool) -> tuple[float, int]:
+        """The multiplications and the random numbers that completing the rows once takes."""
+        return 0, 0
+
+    def shrunk(self, strength: float) -> Sample:
+        """The estimate once ``strength`` rows of uncorrelated columns are added."""
+        return self.sample
+
+    @property
+    @abstractmethod
+    def refit_work(self) -> float:
+        """About how many multiplications `refit` takes."""
+
+    def simulate(self, truth: Parameters, errors: Array) -> list[Rows]:
+        """Tables with these rows' design, weights and empty cells, from (tables, n, p) errors."""
+        rows = self.design.rows
+        tables = rows.simulate(truth, errors)
+        tables[:, np.isnan(rows.values)] = np.nan
+        return [replace(rows, values=values) for values in tables]

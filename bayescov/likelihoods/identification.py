@@ -1,0 +1,62 @@
+"""Refusing a design, or a pattern of empty cells, that leaves some parameter undetermined."""
+
+import numpy as np
+
+from bayescov.data.design import Design
+from bayescov.numerics import Array, linalg
+from bayescov.tables.labels import listing
+
+DEPENDENT = 1e-11  # the share of a column's sum of squares that others leave unexplained
+
+
+def refuse_unidentified(design: Design) -> None:
+    layout, rows = design.layout, design.rows
+    places = [f" in class {name!r}" for name in layout.classes] if layout.classes else [""]
+    seen = ~np.isnan(rows.values) * rows.counts[:, None]
+    for k, place in enumerate(places):
+        if blank := layout.columns.where(seen[rows.members([k])].sum(axis=0) == 0):
+            raise ValueError(f"Column {listing(blank)} has no values{place}. Drop it.")
+    if not layout.terms:
+        return
+    for pool, place in enumerate([""] if layout.pooled else places):
+        own, stacked = design.members[pool], design.stack(rows, pool)
+        weights = rows.counts[own]
+        _refuse_collinear(design, stacked, weights, list(range(len(layout.columns))), place)
+        for j in np.flatnonzero((seen[own] != weights[:, None]).any(axis=0)).tolist():
+            where = f"{place} where column {layout.columns.names[j]!r} has values"
+            _refuse_collinear(design, stacked, seen[own, j], [j], where)
+
+
+def _refuse_collinear(
+    design: Design, stacked: Array, weights: Array, columns: list[int], place: str
+) -> None:
+    """Among the design's columns, and between them and some of the value columns."""
+    layout, d = design.layout, design.width
+    if weights.sum() <= d:
+        raise ValueError(
+            f"The mean has {d} coefficients for each column, but there are only "
+            f"{weights.sum():.3g} rows{place}. Use fewer covariates or lags."
+        )
+    terms = stacked[:, :d]
+    values = stacked[:, d + np.array(columns)]
+    gram = terms.T * weights @ terms
+    if not linalg.is_definite(gram):
+        eigenvalues, vectors = np.linalg.eigh(linalg.to_correlation(gram))
+        null = vectors[-len(layout.terms) :, eigenvalues <= max(DEPENDENT * d, eigenvalues[0])]
+        names = [layout.terms[i] for i in np.flatnonzero((null**2).sum(axis=1) > 1e-8)]
+        constant = "constant within each class" if len(layout.pools[0]) > 1 else "constant"
+        if len(names) == 1:
+            raise ValueError(f"The covariate or lag {names[0]!r} is {constant}{place}. Drop it.")
+        raise ValueError(
+            f"The covariates or lags {listing(names)} are collinear{place}: a combination of them "
+            f"is {constant}. Drop one of them."
+        )
+    totals = weights @ values**2
+    explained = (linalg.solve_lower(linalg.cholesky(gram), terms.T * weights @ values) ** 2).sum(0)
+    if exact := np.flatnonzero((totals > 0) & (totals - explained < DEPENDENT * totals)).tolist():
+        names = [str(layout.columns.names[columns[i]]) for i in exact]
+        raise ValueError(
+            f"The covariates and lags explain column {listing(names)} exactly{place}, so it has no "
+            "variance to model. Drop it from the data. If it is a covariate, name it in "
+            "covariates=[...]."
+        )

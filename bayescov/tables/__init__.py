@@ -1,0 +1,1 @@
+"""Users' tables, labels and options in, and the checks on them."""

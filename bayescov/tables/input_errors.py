@@ -1,0 +1,153 @@
+"""What makes a table unusable, told by column with the likely mend."""
+
+import re
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from bayescov.numerics import Array
+from bayescov.tables.labels import Labels, listing
+
+SEPARATORS = ";\t|"
+PLAIN = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
+DRESSED = re.compile(r"[-+−($€£¥\s]*[.,]?\d[\d.,]*[-)%$€£¥\s]*")
+
+
+class Options(NamedTuple):
+    """How a library spells each mend."""
+
+    sep: str
+    skip: str
+    empty: str
+    decimal: str
+    commas: str
+    cast: str
+
+
+PANDAS = Options(
+    "sep", "skiprows", "na_values", "decimal=','", "decimal=',' or thousands=','", "astype(float)"
+)
+POLARS = Options(
+    "separator",
+    "skip_rows",
+    "null_values",
+    "decimal_comma=True",
+    "decimal_comma=True, or remove commas that mark thousands",
+    "str.strip_chars().cast(float)",
+)
+
+
+def _options(data: object) -> Options:
+    return POLARS if type(data).__module__.startswith("polars") else PANDAS
+
+
+def column_fault(name: int | str, series: nw.Series[Any]) -> str | None:
+    """Why a column cannot be read as numbers, with the likely mend."""
+    if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+        return None
+    if series.dtype.is_temporal():
+        return "holds dates or times. Drop it, or make it the index."
+    if series.dtype in (nw.Categorical, nw.Enum):
+        return "holds categories. Drop it, or convert it to numbers."
+    cells = series.drop_nulls().to_list()
+    others = [cell for cell in cells if not isinstance(cell, Real | Decimal | np.bool_)]
+    if not others:
+        return None
+    if not all(isinstance(cell, str) for cell in others):
+        return f"holds {type(others[0]).__name__} values, not real numbers. Drop or convert it."
+    return _text_fault(str(name), cells, others, _options(series.to_native()))
+
+
+def _text_fault(name: str, cells: list[Any], texts: list[str], say: Options) -> str:
+    for separator in SEPARATORS:
+        if separator in name or all(separator in cell for cell in texts):
+            return f"holds several columns in one. Read the file with {say.sep}={separator!r}."
+    words = [cell for cell in texts if not PLAIN.fullmatch(cell)]
+    if not words and any("," in cell for cell in texts):
+        return f"holds numbers as text with commas. Read the file with {say.commas}."
+    if not words:
+        return f"holds numbers as text. Convert it with {say.cast}."
+    if signs := [cell for cell in words if DRESSED.fullmatch(cell)]:
+        mark = "% signs" if "%" in signs[0] else "currency or accounting signs"
+        return f"holds numbers with {mark}. Rewrite them as plain numbers."
+    if len(words) == len(cells):
+        return "holds text. Drop it, or make it the index."
+    if len(words) <= 3 and words == cells[: len(words)]:
+        return (
+            f"has text above its numbers. Skip title or unit rows with {say.skip}=, "
+            f"or name a mark for empty cells with {say.empty}=."
+        )
+    return f"has text such as {words[0]!r} among its numbers. Mend it, or use {say.empty}=."
+
+
+def refuse_gaps(values: Array, columns: Labels, allow_gaps: bool) -> None:
+    if not len(values):
+        raise ValueError("The table is empty: no row has a value.")
+    _refuse_infinite(values, columns)
+    empty = np.isnan(values).sum(axis=0)
+    if blank := columns.where(empty == len(values)):
+        # If only the data rows end in a separator, pandas moves every column under the wrong name.
+        shifted = " If the file's rows end in a separator, give pandas index_col=False."
+        last = blank == [columns.names[-1]] and isinstance(blank[0], str)
+        hint = shifted * (last and not re.fullmatch(r"Unnamed: \d+|", str(blank[0])))
+        raise ValueError(f"Column {listing(blank)} has no values. Drop it.{hint}")
+    if empty.any() and not allow_gaps:
+        raise ValueError(
+            f"The table has {describe_gaps(values, columns)}. Fill them, drop their rows, or give "
+            "the table to covariance_model, lda_model or qda_model, which model them."
+        )
+
+
+def describe_gaps(values: Array, columns: Labels) -> str:
+    empty = np.isnan(values).sum(axis=0)
+    counts = [
+        f"{n} in {name!r}" for name, n in zip(columns.where(empty), empty[empty > 0], strict=True)
+    ]
+    return (
+        f"{empty.sum():,} empty cells (NaN): {', '.join(counts[:30])}{', …' * (len(counts) > 30)}"
+    )
+
+
+def refuse_incomplete(rows: Array, columns: Labels, what: str) -> None:
+    """New rows each get a result, so none can be left out."""
+    if empty := np.flatnonzero(np.isnan(rows).all(axis=1)).tolist():
+        raise ValueError(f"{what} has empty rows, at position {listing(empty)}. Drop them.")
+    _refuse_infinite(rows, columns)
+    if np.isnan(rows).any():
+        raise ValueError(
+            f"{what} has {describe_gaps(rows, columns)}. Fill them, or drop their rows."
+        )
+
+
+def _refuse_infinite(values: Array, columns: Labels) -> None:
+    if infinite := columns.where(np.isinf(values).any(axis=0)):
+        raise ValueError(f"Column {listing(infinite)} has infinite values. Mend or drop them.")
+
+
+def refuse_misread(data: Any, columns: Labels) -> None:
+    """With decimal commas, a wrong separator leaves one column, of the last decimals."""
+    if len(columns) <= 1:
+        # With index_col=0, the one column became the index.
+        name = str(columns.names[0] if columns else getattr(getattr(data, "index", 0), "name", ""))
+        say = _options(data)
+        for separator in SEPARATORS:
+            if separator in name:
+                raise ValueError(
+                    f"Column {name!r} holds several columns in one. Read the file with {say.sep}="
+                    f"{separator!r}, and {say.decimal} for decimal commas; or rename the column."
+                )
+    if 0 in data.shape:
+        raise ValueError(f"The table is empty: its shape is {data.shape}.")
+
+
+def refuse_saved_index(values: Array, columns: Labels) -> None:
+    """Row numbers modelled as a measurement would change every function of the precision."""
+    first = values[:, 0]
+    if columns.names[0] in ("Unnamed: 0", "") and (first == np.round(first)).all():
+        raise ValueError(
+            f"Column {columns.names[0]!r} looks like saved row numbers. "
+            "Drop it (in pandas, read the file with index_col=0), or give it a name to keep it."
+        )

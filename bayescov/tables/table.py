@@ -1,0 +1,98 @@
+"""The one intake: any table becomes float64 rows with labelled columns, or is refused by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bayescov.numerics import Array, ArrayLike, Mask
+from bayescov.tables.containers import as_frame_or_array, frame_values
+from bayescov.tables.input_errors import (
+    refuse_gaps,
+    refuse_incomplete,
+    refuse_misread,
+    refuse_saved_index,
+)
+from bayescov.tables.input_warnings import (
+    warn_of_empty_cell_codes,
+    warn_of_missing_header,
+    warn_of_row_numbers,
+    warn_of_total_row,
+)
+from bayescov.tables.labels import Labels, column_names, listing
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as read. ``values`` may be the user's own array, so it is never written to."""
+
+    values: Array
+    columns: Labels
+    named: bool  # whether the columns came with names
+    kept: Mask  # which of the given rows were not wholly empty
+    has_gaps: bool = False
+    index: pd.Index | None = None  # of the given rows, if pandas held them
+
+
+def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = False) -> Table:
+    """Read a data frame, array or nested list to learn from, leaving out wholly empty rows."""
+    table = _convert(data, allow_no_rows)
+    if not len(table.values):
+        return table
+    sums = np.einsum("ij->j", table.values)  # on a clean table, the only pass over every cell
+    if not np.isfinite(sums).all():
+        kept = ~np.isnan(table.values).all(axis=1)
+        values = table.values if kept.all() else table.values[kept]
+        table = replace(table, values=values, kept=kept, has_gaps=bool(np.isnan(values).any()))
+        if allow_no_rows and not len(values):
+            return table
+        refuse_gaps(values, table.columns, allow_gaps)
+        sums = np.nansum(values, axis=0)
+    refuse_saved_index(table.values, table.columns)
+    warn_of_total_row(table.values, sums)
+    warn_of_empty_cell_codes(table.values, table.columns)
+    warn_of_row_numbers(table.values, table.columns)
+    warn_of_missing_header(table.values, table.columns)
+    return table
+
+
+def read_rows(data: ArrayLike, columns: Labels, what: str, allow_gaps: bool = False) -> Array:
+    """New rows for known columns: one row or many, aligned by name where they have names."""
+    # np.ndim would convert a whole Polars or PyArrow table.
+    if isinstance(data, Mapping) or len(getattr(data, "shape", None) or np.shape(data)) == 1:
+        return columns.vector(data, what)[None]
+    table = _convert(data)
+    values = _aligned(table, columns, what)
+    if not np.isfinite(np.einsum("ij->", values)):
+        refuse_incomplete(np.where(np.isnan(values) & allow_gaps, 0, values), columns, what)
+    warn_of_empty_cell_codes(values, columns)
+    return values
+
+
+def _convert(data: ArrayLike, allow_no_rows: bool = False) -> Table:
+    data = as_frame_or_array(data)
+    names = column_names(data)
+    columns = Labels.of(range(data.shape[1]) if names is None else names)
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    if allow_no_rows and not data.shape[0]:
+        values = np.empty(data.shape)
+    else:
+        refuse_misread(data, columns)
+        if names is None and data.dtype.kind in "biuf":
+            values = data.astype(np.float64, copy=False)
+        else:
+            values = frame_values(pd.DataFrame(data) if names is None else data, columns)
+    return Table(values, columns, names is not None, np.ones(len(values), dtype=bool), index=index)
+
+
+def _aligned(table: Table, columns: Labels, what: str) -> Array:
+    if table.named and table.columns != columns:
+        refuse_saved_index(table.values, table.columns)
+        if set(table.columns) > set(columns):
+            extra = listing(name for name in table.columns if name not in columns.names)
+            raise ValueError(f"In {what}: The model has no column {extra}. Drop it.")
+        return table.values[:, columns.order(table.columns, what)]
+    if len(table.columns) != len(columns):
+        raise ValueError(f"{what} needs {len(columns)} columns, but has {len(table.columns)}.")
+    return table.values
