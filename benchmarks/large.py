@@ -20,30 +20,6 @@ import bayescov as bc
 from bayescov import functionals as F
 
 
-def incomplete():
-    """Both sides have the same model. The peer's caches are filled by a short run first."""
-    import pymc as pm
-
-    items = pd.read_csv(os.environ["BFI_CSV"]).iloc[:, :25]
-    items = (items - items.mean()) / items.std()
-    warnings.filterwarnings("ignore", message=".*(empty cells|missing values)")
-
-    def ours():
-        model = bc.covariance_model(items, bc.NormalWishart(scale=1, loc=0, count=1))
-        posterior = bc.sample(model, random_seed=1, progressbar=False)["posterior"]
-        return posterior["precision"], posterior["mu"]
-
-    def imputation(draws):
-        with pm.Model() as model:
-            omega = pm.Wishart("omega", nu=27, V=np.eye(25))
-            mu = pm.MvNormal("mu", np.zeros(25), tau=omega)
-            pm.MvNormal("x", mu, tau=omega, observed=items.to_numpy())
-        posterior = pymc_sample(model, draws, var_names=["omega", "mu"])["posterior"]
-        return posterior["omega"], posterior["mu"]
-
-    compare_rates("bfi", ours, imputation=imputation)
-
-
 def tall():
     for n, p in ((100_000, 100), (1_000_000, 100), (1_000_000, 10)):
         X = np.random.default_rng(0).standard_normal((n, p))

@@ -1,5 +1,7 @@
 """Simulated data, and comparisons whose tolerance is the Monte Carlo error."""
 
+import warnings
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -13,6 +15,9 @@ import bayescov as bc
 # 4.5 standard errors give a false alarm once in 150,000 comparisons.
 Z_LIMIT = 4.5
 
+ENDS = ["conf95_lb", "conf95_ub"]
+
+empty_cells = pytest.mark.filterwarnings("ignore:The table has .* empty cells")
 short_chains = pytest.mark.filterwarnings("ignore:The chains mixed poorly")
 pressed_bound = pytest.mark.filterwarnings("ignore:The data press against")
 
@@ -35,9 +40,20 @@ def class_table(counts=(40, 60), p=3, seed=0):
     return pd.concat(parts, ignore_index=True), np.repeat(list("uvw")[: len(counts)], counts)
 
 
-def fit(data, prior=None, mean=None, seed=1, **options):
-    model = bc.covariance_model(data, prior, mean)
+def autoregression(n, transition, seed=0, covariance=None):
+    """Stationary rows x_t = x_{t-1} transition + e_t, with AR(0.5) columns of e by default."""
+    rows = simulate(n + 200, ar(len(transition)) if covariance is None else covariance, seed)
+    for t in range(1, len(rows)):
+        rows[t] += rows[t - 1] @ transition
+    return rows[200:]
+
+
+def draw(model, seed=1, **options):
     return bc.sample(model, random_seed=seed, progressbar=False, **options)
+
+
+def fit(data, prior=None, mean=None, seed=1, **options):
+    return draw(bc.covariance_model(data, prior, mean), seed, **options)
 
 
 def plain_nuts(model, draws=1500, seed=2, **options):
@@ -95,6 +111,26 @@ def assert_same_law(first, second):
 def assert_same_posterior(first, second):
     for name in first["posterior"]:
         assert_same_law(first["posterior"][name], second["posterior"][name])
+
+
+def assert_covers(build, wanted, covariance, tables, within=None, truths=None):
+    """Each functional's 95% confidence intervals, over its scalars and over simulated tables.
+
+    ``build`` takes a generator, and returns arguments of `covariance_model`. The coverage must lie
+    ``within`` a range, or by default within binomial error of 95%.
+    """
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(tables):
+        model = bc.covariance_model(**build(rng), prior=bc.Wishart())
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The chains mixed poorly")
+            rows = bc.summary(draw(model, draws=2, chains=1), wanted, 0.95, covariance)
+        kinds = rows.index.str.split("[").str[0]
+        for kind, values in (truths or {}).items():
+            rows.loc[kinds == kind, "truth"] = values
+        covered.append(rows["truth"].between(*rows[ENDS].values.T).groupby(kinds).mean())
+    error, found = Z_LIMIT * np.sqrt(0.95 * 0.05 / tables), pd.DataFrame(covered).mean()
+    assert found.between(*(within or (0.95 - error, 0.95 + error))).all(), found
 
 
 def log_density(model, **values):

@@ -2,13 +2,13 @@ import numpy as np
 import pytensor.tensor as pt
 import pytest
 from scipy import stats
-from support import Z_LIMIT, ar, fit, simulate, table
+from support import ENDS, Z_LIMIT, ar, fit, simulate, table
 
 import bayescov as bc
 from bayescov import functionals as F
+from bayescov.data.intake import read_class_samples
+from bayescov.likelihoods.choice import likelihood_of
 from bayescov.numerics import pivots
-
-ENDS = ["conf95_lb", "conf95_ub"]
 
 
 def interval(trace, functional):
@@ -62,6 +62,25 @@ def test_exact_pivots_match_their_textbook_intervals():
     np.testing.assert_allclose(
         interval(fit(data[["a", "b"]]), F.min_variance_weights())[0], expected
     )
+
+
+def test_a_partial_correlation_has_fishers_degrees_of_freedom():
+    # Given k columns, Fisher's z has the variance 1 / (n - k - 3).
+    trace = fit(table(12, 6))
+    for k, given in ((4, None), (2, ["c", "f"])):
+        width = np.ptp(np.arctanh(interval(trace, F.partial_correlation("a", "b", given))))
+        assert width == pytest.approx(2 * stats.norm.ppf(0.975) / np.sqrt(12 - k - 3))
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_the_estimate_of_a_discriminant_score_is_unbiased(pooled):
+    rng, y, z = np.random.default_rng(0), np.repeat([0, 1], 8 if pooled else 15), np.full(3, 2.0)
+    score, estimates = F.discriminant(z), []
+    for _ in range(3000):
+        rows = rng.standard_normal((len(y), 3)) + 2 * y[:, None]
+        fitted = likelihood_of(*read_class_samples(rows, y, pooled)).fit()
+        estimates.append(score.confidence(fitted, np.zeros((1, 1))).item())
+    assert np.mean(estimates) == pytest.approx(-z @ z, abs=Z_LIMIT * stats.sem(estimates))
 
 
 def test_log_determinant_constants_are_cai_liang_and_zhous():

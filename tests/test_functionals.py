@@ -54,6 +54,14 @@ def information(s):
     return (slogdet(s[:2, :2])[1] + slogdet(s[2:, 2:])[1] - slogdet(s)[1]) / 2
 
 
+def slopes(s, y, on):
+    return np.linalg.solve(s[np.ix_(on, on)], s[on, y])
+
+
+def given_second(s):
+    return scaled(np.delete(np.delete(s - np.outer(s[1], s[1]) / s[1, 1], 1, 0), 1, 1))
+
+
 # (functional, its value at Σ, n times its variance at Σ)
 FUNCTIONALS = [
     (F.covariance("a", "c"), lambda s: s[0, 2], lambda s: entry_variance(s)[0, 2]),
@@ -94,6 +102,13 @@ FUNCTIONALS = [
     ),
     (F.mutual_information(["a", "b"], (2, 3)), *delta_method(information)),
     (F.explained_variance(2), *delta_method(lambda s: eigvalsh(s)[2:].sum() / np.trace(s))),
+    (F.regression("b"), *delta_method(lambda s: slopes(s, 1, [0, 2, 3]))),
+    (F.regression("a", on=["d", "b"]), *delta_method(lambda s: slopes(s, 0, [3, 1]))),
+    (F.partial_correlation("d", "a", given="b"), *delta_method(lambda s: given_second(s)[0, 2])),
+    (
+        F.partial_correlation(given=["b"]),
+        *delta_method(lambda s: given_second(s)[np.triu_indices(3, 1)]),
+    ),
     (F.min_variance_weights(), *delta_method(lambda s: inv(s).sum(0) / inv(s).sum())),
     (
         F.custom(pt.trace, "precision"),

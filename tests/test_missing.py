@@ -4,16 +4,22 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 from support import (
+    ENDS,
     Z_LIMIT,
     ar,
+    assert_covers,
     assert_moments,
+    assert_same_law,
     assert_same_posterior,
     class_table,
+    empty_cells,
     fit,
     log_density,
     plain_nuts,
+    pressed_bound,
+    short_chains,
     simulate,
     table,
 )
@@ -21,7 +27,7 @@ from support import (
 import bayescov as bc
 from bayescov import functionals as F
 
-pytestmark = pytest.mark.filterwarnings("ignore:The table has .* empty cells")
+pytestmark = empty_cells
 
 CYCLE = [(0, 1), (1, 2), (2, 3), (3, 0)]
 
@@ -183,11 +189,118 @@ def test_singular_tables_with_gaps_are_sampled_and_flagged(data):
 
 def test_what_was_never_seen_is_named():
     X, y = class_table()
-    with pytest.raises(ValueError, match=r"\('a', 'c'\) are never observed together"):
-        bc.covariance_model(X.assign(a=X.a[:50], c=X.c[50:]))
+    with pytest.raises(ValueError, match=r"improper: the columns \('a', 'c'\) are never observed"):
+        bc.covariance_model(X.assign(a=X.a[:50], c=X.c[50:]), bc.Jeffreys())
     with pytest.raises(ValueError, match="'b' has no values in class 'u'"):
         bc.lda_model(X.assign(b=X.b[40:]), y)
     with pytest.raises(ValueError, match="'k' is constant"):
         bc.covariance_model(with_gaps(X.assign(k=0.1)))
     with pytest.raises(ValueError, match="az.loo"):
         bc.log_evidence(bc.covariance_model(with_gaps(X), bc.Wishart()))
+
+
+@pressed_bound
+def test_a_metropolis_step_under_augmentation_matches_importance_sampling():
+    rng, X = np.random.default_rng(0), simulate(14, ar(2) / 4)
+    X[:4, 0] = X[4:7, 1] = np.nan
+    noise = rng.standard_normal((3_000_000, 2, 2))
+    omega = (noise + noise.mT) / 2
+    half, gap = (
+        np.trace(omega, axis1=1, axis2=2) / 2,
+        np.hypot(omega[:, 0, 0] / 2 - omega[:, 1, 1] / 2, omega[:, 0, 1]),
+    )
+    omega = omega[(half - gap >= 1 / 3) & (half + gap < 3)]
+    variances = np.diagonal(np.linalg.inv(omega), axis1=1, axis2=2)
+    log = 7 * np.linalg.slogdet(omega)[1] - np.tensordot(omega, X[7:].T @ X[7:])
+    for j, seen in ((1, X[:4, 1]), (0, X[4:7, 0])):
+        log -= len(seen) * np.log(variances[:, j]) + seen @ seen / variances[:, j]
+    resampled = omega[rng.choice(len(omega), 4000, p=special.softmax(log / 2))]
+    trace = fit(X, bc.TruncatedGaussian(1.5), 0)
+    assert trace.attrs["sampler"] == "wishart-proposal with data augmentation"
+    assert_same_law(trace["posterior"]["precision"], resampled[None])
+
+
+@pytest.mark.parametrize(("n", "seen"), [(300, 20), (40_000, 20_000)])
+def test_a_short_history_has_the_pivot_of_its_own_regression(n, seen):
+    X = simulate(n, ar(4))
+    X[:-seen, 3] = np.nan
+    design = np.column_stack([np.ones(seen), X[-seen:, :3]])
+    squares = np.linalg.lstsq(design, X[-seen:, 3])[1]
+    expected = stats.chi2(seen - 4).ppf([0.025, 0.975]) / squares
+    trace = fit(X, bc.Jeffreys())
+    found = bc.summary(trace, F.precision(3, 3), 0.95)[ENDS].to_numpy()[0]
+    # A correction from 400 simulated tables can move an end by a few hundredths of the width.
+    np.testing.assert_allclose(found, expected, atol=0.05 * np.ptp(expected))
+    # The draws are independent, and ω_33 times the residual sum of squares is χ².
+    assert_moments(trace["posterior"]["precision"][..., 3, 3] * squares, seen - 1, 2 * (seen - 1))
+
+
+def test_tiers_of_histories_agree_with_filling_every_cell():
+    X, rng = simulate(120, ar(5)), np.random.default_rng(0)
+    X[:80, 1] = X[:45, 3] = X[100:, 4] = X[rng.random(X.shape) < 0.05] = np.nan
+    # The G-Wishart on the complete graph is the same prior, and its chain fills every cell.
+    tiered, filled = (fit(X, prior) for prior in (bc.Wishart(scale=1), bc.GWishart(4, scale=1)))
+    assert tiered.attrs["thinning"] == 1
+    assert_same_posterior(tiered, filled)
+
+
+def test_a_column_in_only_the_last_rows_converges_under_defaults():
+    X = simulate(1000, ar(4))
+    X[:-50, 3] = np.nan
+    rows = bc.summary(fit(X), [F.covariance(), F.precision(), F.log_det()])
+    assert "unconverged" not in set(rows["verdict"])
+
+
+@short_chains
+def test_a_half_empty_table_has_a_posterior_that_covers():
+    rng, wanted, covered = np.random.default_rng(0), [F.log_det(), F.r_squared(0)], []
+    for _ in range(12):
+        X = np.where(rng.random((100, 10)) < 0.5, np.nan, simulate(100, ar(10), rng))
+        rows = bc.summary(fit(X, draws=499, chains=2), wanted, 0.95, ar(10))
+        covered.append(rows["truth"].between(rows["eti95_lb"], rows["eti95_ub"]))
+    assert np.mean(covered) >= 0.95 - Z_LIMIT * np.sqrt(0.95 * 0.05 / 24)
+    with pytest.raises(ValueError, match="improper: the cells that are not empty are too few"):
+        bc.covariance_model(X, bc.Jeffreys())
+
+
+def listed_at_different_dates(n, p, shortest):
+    X, rng = simulate(n, ar(p)), np.random.default_rng(0)
+    starts = np.append([0, 0, 0], np.sort(rng.integers(0, (n - shortest) // 2, p - 3)))
+    starts[-1] = n - shortest
+    return np.where(np.arange(n)[:, None] < starts, np.nan, X)
+
+
+@short_chains
+@pytest.mark.parametrize(("n", "p", "shortest"), [(400, 6, 150), (400, 200, 100), (300, 500, 100)])
+def test_only_what_depends_on_a_pair_never_seen_together_is_undefined(n, p, shortest):
+    X = listed_at_different_dates(n, p, shortest)
+    X[n - shortest :, 0] = np.nan
+    wanted = [F.correlation(0, -1), F.log_det(), F.correlation(1, -1), F.covariance(0, 2)]
+    rows = bc.summary(fit(X, draws=4, chains=1, functionals=wanted), wanted, 0.95)
+    assert (rows["verdict"] == "undefined").tolist() == [True, True, False, False]
+    assert rows["conf95_lb"].isna().tolist() == [True, True, False, False]
+    assert rows["reason"][:2].str.contains(rf"never observed together: \(0, {p - 1}\)").all()
+    assert np.isfinite(rows["mean"]).all()
+    if p > 6:  # where the estimate comes from the pair's own rows
+        fisher = stats.pearsonr(*X[-shortest:, [1, -1]].T).confidence_interval()
+        np.testing.assert_allclose(rows[ENDS].iloc[2], fisher, atol=0.003)
+
+
+@short_chains
+def test_a_wide_table_has_the_variances_of_its_nested_histories():
+    X = listed_at_different_dates(900, 120, 500)
+    seen, wanted = np.isfinite(X).sum(axis=0), [F.log_det(), F.precision(-1, -1)]
+    rows = bc.summary(fit(X, bc.Jeffreys(), draws=4, chains=1), wanted)
+    expected = np.sqrt([(2 / seen).sum(), 2 / 500 * rows["bvm_center"].iloc[1] ** 2])
+    np.testing.assert_allclose(rows["bvm_sd"], expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n", "p", "tables"), [(300, 10, 100), (200, 20, 50)])
+def test_intervals_cover_where_few_rows_are_complete(n, p, tables):
+    def build(rng):
+        empty = rng.random((n, p)) < 0.2 * (p == 20)
+        empty[:-20, -1] |= p == 10
+        return {"data": np.where(empty, np.nan, simulate(n, ar(p), rng))}
+
+    assert_covers(build, [F.r_squared(-1), F.precision(-1, -1), F.log_det()], ar(p), tables)

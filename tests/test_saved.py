@@ -14,7 +14,7 @@ import pandas as pd
 import pytensor.tensor as pt
 import pytest
 import xarray as xr
-from support import class_table, fit, plain_nuts, table
+from support import ENDS, class_table, draw, fit, plain_nuts, table
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -24,6 +24,8 @@ FOLDER = Path(__file__).parent / "saved"
 WANTED = [F.log_det(), F.covariance("a", "c"), F.partial_correlation("a", "b")]
 WITH_ARGUMENTS = [F.quadratic_form([0.1, -2, 0]), F.discriminant([1, 0.3, -1]), F.custom(pt.trace)]
 SMALL = {"draws": 60, "chains": 2}
+OF_THE_MEAN = [F.coefficients(), F.mean_difference("u", "v"), F.regression("a", on="b")]
+DESIGN = {"covariates": ["p", "q"] * 50, "lags": 1, "weights": np.linspace(1, 2, 100)}
 
 KINDS = {
     "rows": lambda: fit(table(), **SMALL),
@@ -36,13 +38,16 @@ KINDS = {
     "qda": lambda: bc.sample(bc.qda_model(*class_table()), random_seed=1, **SMALL),
     "arguments": lambda: bc.derive(KINDS["lda"](), WITH_ARGUMENTS),
     "shrinkage": lambda: bc.sample(bc.qda_model(*class_table(), bc.Shrinkage()), **SMALL),
+    "design": lambda: draw(bc.qda_model(*class_table(), **DESIGN), **SMALL),
+    "coefficients": lambda: bc.derive(KINDS["design"](), OF_THE_MEAN),
     "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
     "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
 }
 
 
 def summarise(trace, kind):
-    return bc.summary(trace, WITH_ARGUMENTS if kind == "arguments" else WANTED, ci_prob=0.95)
+    wanted = {"arguments": WITH_ARGUMENTS, "coefficients": OF_THE_MEAN}.get(kind, WANTED)
+    return bc.summary(trace, wanted, ci_prob=0.95)
 
 
 def test_the_current_format_has_a_file_of_each_kind():
@@ -55,6 +60,9 @@ def test_a_saved_trace_opens_with_the_same_summary(path):
     found = pd.DataFrame(summarise(xr.load_datatree(path), path.stem))
     # R-hat ranks two values that are equally far from the median, so rounding can move it.
     np.testing.assert_allclose(found["r_hat"], expected.pop("r_hat"), atol=0.005)
+    if path == FOLDER / "v1/incomplete.nc":  # whose intervals did not allow for the lost rows' bias
+        ends = [expected.pop(end) for end in ENDS]
+        assert (abs(found[ENDS].to_numpy().T - ends) < 0.01 * np.ptp(ends, axis=0)).all()
     pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=1e-5)
 
 

@@ -10,8 +10,8 @@ from scipy.special import ndtr, ndtri
 from bayescov.diagnostics.bootstrap import Bootstrap
 from bayescov.diagnostics.calibration import calibration
 from bayescov.diagnostics.draw_statistics import quantiles
-from bayescov.diagnostics.pairwise import TOLERABLE_ERROR
 from bayescov.diagnostics.reference import Normal, Reference
+from bayescov.diagnostics.simulation import Simulation
 from bayescov.functionals.base import Functional
 from bayescov.numerics import Array, Mask
 
@@ -47,29 +47,26 @@ class Confidence:
         wanted = (normal.sd > 0) & ~(
             normal.tied | normal.unseen | normal.wanders | normal.off_graph
         )
-        simulation = reference.simulation if wanted.any() else None
-        too_biased = False
-        if simulation and not simulation.fits:
-            simulation, too_biased = None, reference.pivot_error > TOLERABLE_ERROR
 
         rest, first = [], 0
+        bootstrapped: Simulation | None = None
         for functional in functionals:
             own = slice(first, first := first + functional.size(fit.sample.layout))
             if not wanted[own].any():
                 continue
-            local = fit.for_scalars(own)
-            if too_biased and not functional.is_pairwise:
+            local, simulation = fit.for_scalars(own), reference.simulation(functional)
+            if reference.is_too_biased(functional) and not functional.is_pairwise:
                 unreliable[own] = True
             elif reference.graph or functional.confidence(local, z[own, :1]) is None:
                 rest.append(functional)
-                in_rest[own] = True
+                in_rest[own], bootstrapped = True, bootstrapped or simulation
             else:
                 shift, scale = calibration(functional, local, simulation) if simulation else (0, 1)
                 scale = np.maximum(scale, least_scale[own, None])
                 limits[own] = functional.confidence(local, shift + scale * z[own])
         if rest:
             unreliable[in_rest] = True
-            if (bootstrap := Bootstrap.of(reference, simulation, rest)).feasible:
+            if (bootstrap := Bootstrap.of(reference, bootstrapped, rest)).feasible:
                 least_sd = normal.sd * np.sqrt(normal.simulated_inflation) * (share != 1)
                 limits[in_rest], passed, kinked[in_rest] = bootstrap.limits(
                     z[in_rest], least_sd[in_rest]

@@ -12,24 +12,18 @@ import numpy as np
 
 from bayescov.data.fit import Fit
 from bayescov.diagnostics.reference import Normal, Reference, Term
-from bayescov.diagnostics.simulation import Simulation
 from bayescov.functionals.base import Functional
 from bayescov.functionals.gradient import Gradient
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.matrices import Matrices
 
-TOLERABLE_ERROR = 0.5  # of a pivot that cannot be corrected, in standard errors
 
-
-def needs_pairwise(reference: Reference) -> bool:
+def needs_pairwise(reference: Reference, functional: Functional) -> bool:
     """Whether there is no estimate, or one whose bias can be neither ignored nor simulated."""
     missing = reference.likelihood.sample.missingness
-    if missing is None or reference.graph:
+    if missing is None or reference.graph or not functional.is_pairwise:
         return False
-    if not missing.has_estimate:
-        return True
-    simulation = reference.simulation
-    return bool(simulation and reference.pivot_error > TOLERABLE_ERROR and not simulation.fits)
+    return not missing.has_estimate or reference.is_too_biased(functional)
 
 
 class PairwiseReference(Reference):
@@ -58,9 +52,8 @@ class PairwiseReference(Reference):
         matrices = [Matrices(len(own) - 1, covariance=own) for own, _ in self._sums]
         return replace(fit, estimate=replace(fit.estimate, matrices=matrices))
 
-    @cached_property
-    def simulation(self) -> Simulation | None:
-        return None
+    def pivot_error(self, functional: Functional) -> float:
+        return 0
 
     def normal(self, functionals: Sequence[Functional]) -> Normal:
         normal = super().normal(functionals)

@@ -17,6 +17,7 @@ from bayescov.diagnostics.observed_information import ObservedInformation
 from bayescov.diagnostics.scores import Scores
 from bayescov.diagnostics.simulation import Simulation
 from bayescov.functionals.base import Functional, values_of
+from bayescov.functionals.coefficients import MeanFunctional
 from bayescov.functionals.gradient import CoefficientGradient, Gradient
 from bayescov.likelihoods.base import Likelihood
 from bayescov.numerics import Array, Mask
@@ -24,7 +25,7 @@ from bayescov.numerics.graph import Graph
 
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
 TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
-NEGLIGIBLE_ERROR = 0.05  # of a pivot, in standard errors
+NEGLIGIBLE_ERROR, TOLERABLE_ERROR = 0.25, 0.5  # of a pivot, in standard errors
 
 
 class Term(NamedTuple):
@@ -42,7 +43,7 @@ class Normal:
 
     center: Array
     sd: Array
-    rows: Array  # the fewest rows behind any matrix that it depends on
+    rows: Array  # the fewest effective rows behind any matrix that it depends on
     gap: Array  # the log ratio to the nearest eigenvalue; infinite if none matters
     tied: Mask  # whether that gap is zero, or too small to tell from zero
     pairwise: Mask  # whether it comes from only the rows that have its two columns
@@ -96,19 +97,25 @@ class Reference:
     def is_correlated(self) -> bool:
         return any(own.dependence.correlated for own in self.scores)
 
-    @cached_property
-    def pivot_error(self) -> float:
-        """About how far the pivots of complete, independent rows can be off, in standard errors.
+    def pivot_error(self, functional: Functional) -> float:
+        """About how far a pivot for complete, independent rows can be off, in standard errors."""
+        sample = self.likelihood.sample
+        if not (sample.layout.lags and isinstance(functional, MeanFunctional)):
+            return self._matrix_error
+        # Least squares shrinks the coefficients of lags, most for persistent series.
+        bias = 3 * (len(sample.layout.terms) + 3) / np.sqrt(sample.pool_rows.min())
+        return max(bias, self._matrix_error)
 
-        These are the orders of the bias that they leave in the log-determinant or a coefficient.
-        """
+    @cached_property
+    def _matrix_error(self) -> float:
+        """The order of the bias that a pivot leaves in the log-determinant, which suffers most."""
         sample, rows = self.likelihood.sample, self.likelihood.rows
         layout, n, errors = sample.layout, sample.pool_rows.min(), [0.0]
         size = len(layout.columns) + len(layout.terms)
         if rows is not None and rows.weights is not None:
             errors.append(size**2.5 / n**1.5 / 8)
         if layout.lags:
-            errors.append((len(layout.terms) + 3) / np.sqrt(n))
+            errors.append(size**2.5 / n**1.5 / 30)
         elif self.is_correlated:
             errors.append((size + 3) ** 1.5 / np.sqrt(n))
         if missing := sample.missingness:
@@ -116,11 +123,17 @@ class Reference:
             errors += [*((1 - counts / sample.pool_rows) * size**1.5 / np.sqrt(8 * counts))]
         return max(errors)
 
+    def simulation(self, functional: Functional) -> Simulation | None:
+        """What corrects a functional's interval; None if that is not needed, or cannot be had."""
+        needed = self.pivot_error(functional) > NEGLIGIBLE_ERROR
+        return self._simulation if needed and self._simulation.fits else None
+
+    def is_too_biased(self, functional: Functional) -> bool:
+        """Whether an interval needs a correction that cannot be had."""
+        return self.pivot_error(functional) > TOLERABLE_ERROR and not self.simulation(functional)
+
     @cached_property
-    def simulation(self) -> Simulation | None:
-        """None if the pivots need no correction."""
-        if self.pivot_error < NEGLIGIBLE_ERROR:
-            return None
+    def _simulation(self) -> Simulation:
         lags = self.likelihood.layout.lags  # with which the errors' own model would be ambiguous
         serial = [None if lags else own.autoregressions for own in self.scores]
         return Simulation(self.likelihood, self.graph, self.fit, serial)
@@ -137,6 +150,7 @@ class Reference:
             gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
             rows[term.scalars] = np.minimum(rows[term.scalars], sample.pool_rows[term.pool])
         lost = self._missing_inflation(terms, variance) if sample.missingness else np.ones(size)
+        rows /= np.fmax(lost, 1)
         sd = np.sqrt(
             np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance.clip(0) * lost)
         )
@@ -159,7 +173,7 @@ class Reference:
             sd,
             rows,
             gap,
-            rows / lost * gap**2 / 4 < TIE_LIMIT,  # for equal eigenvalues, that is χ² with 2 dof
+            rows * gap**2 / 4 < TIE_LIMIT,  # for equal eigenvalues, that is χ² with 2 dof
             np.zeros(size, dtype=bool),
             touching(lambda pool: missing and missing.unseen_pairs[pool]),
             touching(lambda _: self.wandering.any() and self.wandering[:, None] | self.wandering),
@@ -241,8 +255,9 @@ class Reference:
         def ratios(terms: list[Term], scores: list[Scores]) -> Array:
             return _inflation(terms, size, lambda t: scores[t.pool].serial_inflation(t.gradient))
 
-        own, simulation = ratios(terms, self.scores), self.simulation
-        if not (simulation and any(simulation.serial) and simulation.fits):
+        own = ratios(terms, self.scores)
+        simulation = any(self._simulation.serial) and self.simulation(functionals[0])
+        if not simulation:
             return np.maximum(own, 1), np.ones(size)
         logs = np.log(
             [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Self
 
@@ -30,9 +30,9 @@ class Finding(Enum):
     WANDERS = "misfit", auto()
     OFF_GRAPH = "misfit", auto()
     FIXED = "undefined", auto()
+    UNSEEN = "undefined", auto()
     UNCONVERGED = "unconverged", auto()
     CHANGED = "undefined", auto()
-    UNSEEN = "undefined", auto()
     TIED = "undefined", auto()
     SINGULAR = "undefined", auto()
     FLAT = "undefined", auto()
@@ -108,9 +108,9 @@ class Assessment:
             Finding.WANDERS: normal.wanders,
             Finding.OFF_GRAPH: normal.off_graph,
             Finding.FIXED: (posterior.sd == 0) & (normal.sd == 0),
+            Finding.UNSEEN: normal.unseen,
             Finding.UNCONVERGED: poor | (self.divergences > 0),
             Finding.CHANGED: np.full(len(poor), self.reference is None),
-            Finding.UNSEEN: normal.unseen,
             Finding.TIED: normal.tied,
             Finding.SINGULAR: np.isnan(normal.sd),
             Finding.FLAT: normal.sd == 0,
@@ -136,9 +136,7 @@ def _accounts(
 ) -> tuple[Normal, Confidence]:
     """Each functional's from the reference that suits it."""
     pairwise, normals, confidences = PairwiseReference(reference.likelihood), [], []
-    for by_pairs, run in groupby(
-        functionals, lambda one: one.is_pairwise and needs_pairwise(reference)
-    ):
+    for by_pairs, run in groupby(functionals, partial(needs_pairwise, reference)):
         own, listed = pairwise if by_pairs else reference, list(run)
         normal = own.normal(listed)
         confidences.append(Confidence.of(own, listed, normal, ci_prob))

@@ -71,8 +71,8 @@ def current_record(model: pm.Model) -> Record:
 
 def _density_terms(model: pm.Model) -> list[str]:
     """The names of the free variables, the observed ones and the potentials."""
-    kinds = (model.free_RVs, model.observed_RVs, model.potentials)
-    return [name for kind in kinds for name in sorted(variable.name for variable in kind)]
+    others = {variable.name for variable in model.deterministics + model.data_vars}
+    return sorted(model.named_vars.keys() - others)
 
 
 def _identities(model: pm.Model) -> list[object]:

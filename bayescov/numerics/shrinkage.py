@@ -1,6 +1,5 @@
 """The posterior of Σ = DΓΛΓ'D under the shrinkage prior, as a Markov chain."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -43,6 +42,10 @@ class Point(NamedTuple):
         centre, lower = np.quantile(logs, [1 / 3, 1 / 10])
         log_scales = (np.log(np.where(variances > 0, variances, 1)) + centre) / 2
         return cls(vectors.T.copy(), logs - centre, log_scales, centre - lower + (dof + 1) ** -0.5)
+
+    def copy(self) -> "Point":
+        arrays = self.vectors.copy(), self.log_values.copy(), self.log_scales.copy()
+        return Point(*arrays, self.spread)
 
     @property
     def precision(self) -> Array:
@@ -94,7 +97,7 @@ class ShrinkageSampler(Sampler):
         point, age = (
             (state.point, state.age) if isinstance(state, ShrinkageState) else (self._start, 0)
         )
-        point, (p, rank) = deepcopy(point), self._root.shape  # the steps overwrite its arrays
+        point, (p, rank) = point.copy(), self._root.shape  # the steps overwrite its arrays
         precisions, records = np.empty((size, p, p)), np.zeros((size, 3 + p))
         data = self._standardised, self._root, float(self.dof), self.outlier_prob
         run(rng, *data, *point, age, _aligned(p, rank + p), precisions, records)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -24,7 +24,8 @@ from bayescov.tables.labels import Labels
 
 COMPILED_STEPS = 8  # the least in a block, to outweigh setting up a compiled call
 # A chain that fills every empty cell starts with this much thinning for each turn of its memory.
-THINNING_PER_TURN, MOST_FIRST_THINNING = 0.4, 20
+THINNING_PER_TURN = 0.8
+MOST_THINNING, MOST_WORK = 100, 24 * 300**3  # the multiplications for a kept draw
 THREADED_WORK = 5e5  # multiplications in a step, from which little of its time is spent in Python
 
 
@@ -61,9 +62,10 @@ class Chains:
         if not samplers:
             return None
         if cyclic:
-            slow = not cycle.is_compiled(problem, samplers) or sample.layout.lags
-            thin = round(THINNING_PER_TURN * sample.augmentation_time) if slow else 1
-            return cls(problem, samplers, True, min(max(thin, 1), MOST_FIRST_THINNING))
+            chains = cls(problem, samplers, True)
+            if chains.compiled_cycle and not sample.layout.lags:  # short histories cost it nothing
+                return chains
+            return chains.thinned(round(THINNING_PER_TURN * sample.augmentation_time))
         directions = None if only is None else _distinct_directions(only, columns)
         wisharts = [one for one in samplers if isinstance(one, WishartSampler)]
         few = directions is not None and sum(map(len, directions.values())) < len(columns)
@@ -96,6 +98,11 @@ class Chains:
         """About how many multiplications a step takes."""
         p = len(self.problem.sample.layout.columns)
         return len(self.samplers) * p**3 + self.problem.likelihood.turn_work(self.compiled_cycle)[0]
+
+    def thinned(self, thin: int) -> Self:
+        """Keeping one draw in that many, or as near to it as can be afforded, but no more often."""
+        affordable = min(thin, MOST_THINNING, int(MOST_WORK / self.step_work))
+        return replace(self, thin=max(affordable, self.thin))
 
     def run[R](
         self,

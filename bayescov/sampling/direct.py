@@ -1,7 +1,6 @@
 """Running a direct sampler into a trace, thinned until it converges."""
 
 from collections import deque
-from dataclasses import replace
 from functools import partial, reduce
 from math import ceil, prod
 from operator import add
@@ -20,7 +19,6 @@ from bayescov.traces.groups import write_trace
 
 LEAST_JUDGED = 1000  # draws; a shorter run cannot be expected to converge, or to show why not
 DRAWS_PER_EFFECTIVE = 2.5  # what thinning aims at
-MOST_THINNING, MOST_WORK = 100, 24 * 300**3  # the multiplications for a kept draw
 
 
 def sample_directly(
@@ -38,10 +36,11 @@ def sample_directly(
     while True:
         trace = _trace(chains, shape, rng, wanted, progressbar, title)
         mixing = None if chains.independent else watched_ess_and_r_hat(trace)
-        if (thin := _enough_thinning(chains, mixing, prod(shape))) <= chains.thin:
+        again = chains.thinned(_enough_thinning(chains, mixing, prod(shape)))
+        if again.thin == chains.thin:
             return trace, mixing
         del trace  # or two would be in memory at once
-        chains, title = replace(chains, thin=thin), f"Sampling again, keeping 1 draw in {thin}"
+        chains, title = again, f"Sampling again, keeping 1 draw in {again.thin}"
 
 
 def _enough_thinning(chains: Chains, mixing: Mixing | None, draws: int) -> int:
@@ -51,8 +50,7 @@ def _enough_thinning(chains: Chains, mixing: Mixing | None, draws: int) -> int:
     poor = mixes_poorly(ess, r_hat, independent=False) & np.isfinite(ess)
     if not poor.any():
         return chains.thin
-    needed = ceil(chains.thin * draws / ess[poor].min() / DRAWS_PER_EFFECTIVE)
-    return min(needed, MOST_THINNING, int(MOST_WORK / chains.step_work))
+    return ceil(chains.thin * draws / ess[poor].min() / DRAWS_PER_EFFECTIVE)
 
 
 def _trace(

@@ -11,7 +11,6 @@ from bayescov.tables.input_warnings import warn
 
 LEAST_DOF = 5  # with fewer, a variance has no finite posterior sd unless the prior is strong
 MOST_COLUMNS = 300  # a step of Shrinkage costs p³, and a default fit of this width half a minute
-MOST_GAP_WORK = 2e7  # which takes about as long
 
 
 def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
@@ -23,7 +22,7 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
     regular = sample.missingness.has_estimate if sample.missingness else not data.singular.any()
     if 8 * data.p**2 <= sample.complete_dof.min() and regular:
         return Jeffreys()
-    if data.p > MOST_COLUMNS or _gap_work(sample) > MOST_GAP_WORK:
+    if data.p > MOST_COLUMNS:
         return MatchedWishart()
     if sample.has_dependent_rows:
         warn(
@@ -32,14 +31,3 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
         )
         return MatchedWishart()
     return Shrinkage()
-
-
-def _gap_work(sample: Sample) -> float:
-    """What empty cells add to an effective draw of `Shrinkage`, which must fill them all.
-
-    A Wishart's sampler integrates short histories out, and does not slow down with them.
-    """
-    if not (missing := sample.missingness):
-        return 0
-    p = len(sample.layout.columns)
-    return sample.augmentation_time * p * (missing.cells + p**2 / 3)
