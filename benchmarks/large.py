@@ -1,20 +1,15 @@
-"""Tables with empty cells, more rows than memory, and thousands of columns.
+"""More rows than memory, and thousands of columns.
 
 Usage: python benchmarks/large.py [SECTION ...]
-
-Set BFI_CSV to a copy of the `bfi` data of the R package psych for the section `incomplete`.
 """
 
-import os
 import sys
 import tempfile
-import warnings
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from timing import ar_rows, compare_rates, in_new_process, pymc_sample, run_sections, timed
+from timing import ar_rows, in_new_process, run_sections, timed
 
 import bayescov as bc
 from bayescov import functionals as F
@@ -75,4 +70,4 @@ print(f"Peak memory, with the table and the imports: {timing.peak_bytes() / 1e9:
 
 
 if __name__ == "__main__":
-    run_sections([incomplete, tall, parquet, wide], sys.argv[1:])
+    run_sections([tall, parquet, wide], sys.argv[1:])

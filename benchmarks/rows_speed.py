@@ -48,7 +48,9 @@ def earlier_release():
         rounds.append(subprocess.check_output(command, env=os.environ | paths).split())
     ours, theirs = 1e3 * np.array(rounds, dtype=float).reshape(2, 2, -1).min(axis=0)
     for (n, p, share), own, other in zip(shapes, ours, theirs, strict=True):
-        print(f"{n:,} × {p}, gaps {share}: {own:.1f} ms against {other:.1f}: {other / own:.2f} times")
+        print(
+            f"{n:,} × {p}, gaps {share}: {own:.1f} ms against {other:.1f}: {other / own:.2f} times"
+        )
 
 
 def by_hand(values, design):
@@ -119,7 +121,9 @@ def defaults():
         seconds, draws = timed(lambda: draws_of(bc.covariance_model(**arguments)), 1)
         trace = bc.sample(bc.covariance_model(**arguments), 250, random_seed=1, progressbar=False)
         summary = timed(lambda: bc.summary(trace, [F.log_det(), F.correlation()]), 1)[0]
-        print(f"{title}: fit {seconds:.2f} s, ESS {least_ess(*draws):,.0f}, summary {summary:.2f} s")
+        print(
+            f"{title}: fit {seconds:.2f} s, ESS {least_ess(*draws):,.0f}, summary {summary:.2f} s"
+        )
 
 
 if __name__ == "__main__":

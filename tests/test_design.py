@@ -246,12 +246,20 @@ DATES = pd.date_range("2020-01-01", periods=100)
         ({"lags": 30}, "91 coefficients for each column, but there are only 70 rows"),
         ({"lags": -1}, "lags must be an integer"),
         ({"lags": 1, "data": X.set_index(DATES[::-1])}, "oldest first"),
+        ({"lags": 1, "data": X.set_index(DATES[::-1].astype(str))}, "oldest first"),
         ({"lags": 1, "data": bc.Moments.from_data(X)}, "need the table's rows"),
     ],
 )
 def test_a_faulty_design_is_refused_by_name(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         bc.covariance_model(**{"data": X} | arguments)
+
+
+def test_missed_days_draw_a_warning_and_weekends_and_months_none():
+    for frequency in ("B", "MS", "W-WED", "h"):
+        bc.covariance_model(X.set_index(pd.date_range("2020", periods=100, freq=frequency)), lags=1)
+    with pytest.warns(UserWarning, match="evenly spaced.*asfreq"):
+        bc.covariance_model(X.set_index(DATES)[np.arange(100) % 5 > 0], lags=1)
 
 
 def test_what_has_no_meaning_with_a_design_is_refused():

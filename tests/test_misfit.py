@@ -1,5 +1,6 @@
 """Rows and models that the plain theory does not describe."""
 
+import copy
 import re
 
 import numpy as np
@@ -71,6 +72,26 @@ def test_an_order_that_is_not_time_changes_nothing(order):
     np.testing.assert_allclose(found[ENDS], plain[ENDS])
 
 
+def test_a_column_of_years_does_not_hide_autocorrelation():
+    rows = np.column_stack([persistent(300, [0.8, 0.8]), np.arange(300) // 12])
+    assert summarise(rows, F.correlation(0, 1))["verdict"].item() == "undercovers"
+
+
+def test_a_persistent_common_factor_biases_the_log_determinant_only_once():
+    rows = simulate(300, np.eye(10), 3) + persistent(300, [0.8])
+    found, plain = (summarise(own, F.log_det()) for own in (rows, bc.Moments.from_data(rows)))
+    assert found["estimate"].between(*plain[ENDS].values.T).all()
+
+
+def test_rows_of_no_weight_show_no_dependence():
+    rows = simulate(300, ar(3))
+    rows[:60] = 8 + rows[:60].cumsum(axis=0)
+    weighted = bc.summary(
+        draw(bc.covariance_model(rows, weights=np.arange(300) >= 60)), ENTRIES, 0.95
+    )
+    np.testing.assert_allclose(weighted[ENDS], summarise(rows[60:])[ENDS])
+
+
 def test_clustered_volatility_widens_a_variance_and_asks_for_no_lags():
     volatility = np.exp(persistent(3000, [0.98], 1) / 12)
     rows = simulate(3000, ar(3)) * volatility
@@ -99,10 +120,11 @@ def test_intervals_cover_under_serial_dependence(p, moving_average):
 
 
 @empty_cells
-@pytest.mark.parametrize("kind", ["walks", "prices", "tall", "gaps"])
+@pytest.mark.parametrize("kind", ["walks", "prices", "totals", "tall", "gaps"])
 def test_random_walks_are_a_misfit(kind):
     data = table(50_000 if kind == "tall" else 300, 4)
-    data[["a", "b"]] = data[["a", "b"]].cumsum()
+    steps = data[["a", "b"]]
+    data[["a", "b"]] = (steps**2 if kind == "totals" else steps).cumsum()
     if kind == "prices":
         data[["a", "b"]] = 100 * np.exp(data[["a", "b"]] / 50)
     if kind == "gaps":
@@ -112,7 +134,7 @@ def test_random_walks_are_a_misfit(kind):
     assert any("wanders" in str(one.message) for one in seen)
     assert (rows["verdict"] == "misfit").tolist() == [True, True, False]
     assert rows["conf95_lb"].isna().tolist() == [True, True, False]
-    assert rows["reason"][:2].str.contains("differences .* lags=").all()
+    assert rows["reason"][:2].str.contains("lags=.* differences").all()
 
 
 def test_random_walks_fit_with_lags():
@@ -232,6 +254,7 @@ def test_a_models_record_follows_its_changes():
         change(bc.covariance_model(table(p=2)))
         for change in (add_potential, add_variable, add_deterministic, replace_rows)
     ]
+    assert bc.describe(add_potential(copy.deepcopy(models[-1]))).changed
     assert [bc.describe(model).changed for model in models] == [True, True, False, False]
 
 

@@ -11,7 +11,7 @@ from bayescov.data.moments import Moments
 from bayescov.data.rows import Rows
 from bayescov.numerics import Array, ArrayLike, Indices, Mask
 from bayescov.numerics.threads import copy
-from bayescov.tables.alignment import read_weights, refuse_unordered_times
+from bayescov.tables.alignment import check_times, read_weights
 from bayescov.tables.arguments import require_integer
 from bayescov.tables.classes import read_classes
 from bayescov.tables.covariates import read_covariates, take_columns
@@ -109,7 +109,7 @@ def _as_series(
         codes = lookup[labels]
     used, initial = np.zeros(len(values), dtype=bool), []
     for k in range(layout.n_classes):
-        refuse_unordered_times(table, codes == k)
+        check_times(table, codes == k)
         seen = np.flatnonzero((codes == k) & table.kept)
         series = seen[0] + np.flatnonzero(codes[seen[0] : seen[-1] + 1] == k)
         if len(series) <= layout.lags:

@@ -12,7 +12,10 @@ from bayescov.tables.labels import listing
 
 MOST_STEPS, FALSE_ALARMS = 256, 1e-4  # evenly spaced steps that are looked at; of independent rows
 UNIT_ROOT_LIMIT = 16  # n(1 - ρ) is under this in about 97% of random walks
-WANDERING_MEND = "take their differences (of log prices, returns), or use lags="
+WANDERING_MEND = (
+    "use lags=, or take the differences (of log prices, returns); "
+    "if the rows are sorted by a group, add it to the model"
+)
 
 
 def sort_keys(values: Array, places: Indices) -> Mask:
@@ -26,7 +29,27 @@ def sort_keys(values: Array, places: Indices) -> Mask:
         commonest = np.unique(values[seen, j], return_counts=True)[1].max(initial=0)
         varied = seen.mean() > 1 / 2 and commonest < 0.9 * seen.sum()
         keys[j] = varied and rates.max() > 5 * rates.min()
+    # Sorting moves functions of one column in step. Running totals rise each at its own pace.
+    steps = abs(np.diff(values[:, keys], axis=0))
+    rising = (steps > 0).mean(axis=0) > 0.9
+    if rising.sum() > 1:
+        logs = np.log(steps[(steps[:, rising] > 0).all(axis=1)][:, rising])
+        keys[np.flatnonzero(keys)[rising]] = np.corrcoef(logs.T).min() > 0.3
     return keys
+
+
+def without_keys(residuals: Array, seen: Mask, keys: Mask) -> Array:
+    """What a smooth function of the sort keys leaves of the seen residuals; zero elsewhere."""
+    values = np.where(seen, residuals, 0)
+    units = values[:, keys] / np.maximum(abs(values[:, keys]).max(axis=0), np.finfo(float).tiny)
+    ranks = np.vander(np.linspace(-1, 1, len(values)), 4)
+    basis, left = np.hstack([units, units**2, units**3, ranks]), np.zeros(values.shape)
+    patterns, which = np.unique(seen, axis=1, return_inverse=True)
+    for i, own in enumerate(patterns.T):
+        block = np.ix_(own, which.ravel() == i)
+        left[block] = values[block] - basis[own] @ np.linalg.lstsq(basis[own], values[block])[0]
+    explained = (left**2).sum(axis=0) < 1e-12 * (values**2).sum(axis=0)
+    return left * ~explained
 
 
 def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
@@ -47,15 +70,15 @@ def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
         starts = np.arange(0, n - 1, 1 + n // MOST_STEPS)
         places = np.column_stack([starts, starts + 1]).ravel()
         residuals = rows.residuals(at, series[places])
+        if rows.weights is not None:
+            residuals[rows.weights[series[places]] == 0] = np.nan
         if not _wanders(residuals, n).any():
             continue
         distinct = np.unique(places)
         keys = sort_keys(rows.values[series[distinct]], distinct)
         if keys.any():
-            known = np.column_stack([np.nan_to_num(residuals[:, keys]), np.ones(len(places))])
-            fitted = known @ np.linalg.lstsq(known, np.nan_to_num(residuals))[0]
-            exact = np.nansum((residuals - fitted) ** 2, 0) < 1e-6 * np.nansum(residuals**2, 0)
-            residuals, keys = residuals - fitted, keys | exact
+            seen = ~np.isnan(residuals)
+            residuals = np.where(seen, without_keys(residuals, seen, keys), np.nan)
         found |= _wanders(residuals, n) & ~keys
     return found
 
@@ -79,7 +102,6 @@ def _wanders(residuals: Array, n: int) -> Mask:
 def warn_of_wandering(rows: Rows | None, sample: Sample) -> None:
     if names := sample.layout.columns.where(wandering_columns(rows, sample)):
         warn(
-            f"Column {listing(names)} wanders like a random walk or a trend, and has no fixed "
-            f"variance to estimate. If the rows are a time series, {WANDERING_MEND}. If they are "
-            "sorted by a group, model it with lda_model or covariates=."
+            f"Column {listing(names)} wanders like a random walk or a trend, so its rows say "
+            f"little of any fixed variance. For a time series, {WANDERING_MEND}."
         )

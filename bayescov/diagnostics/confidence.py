@@ -28,6 +28,7 @@ class Confidence:
     quantiles: Array
     unreliable: Mask  # whether a simulation failed its check, or could not be run
     kinked: Mask  # whether the function has a kink near the estimate
+    stretch: Array  # of the pivot's scores, by simulation
 
     @classmethod
     def of(
@@ -42,7 +43,7 @@ class Confidence:
         share, least_scale = _effective_share(reference, normal)
         wider = normal.tail_inflation * normal.serial_inflation / normal.simulated_inflation
         z, fit = np.outer(np.sqrt(wider), scores), replace(reference.fit, share=share[:, None])
-        limits = np.full(z.shape, np.nan)
+        limits, stretch = np.full(z.shape, np.nan), np.ones(len(z))
         unreliable, kinked, in_rest = np.zeros((3, len(z)), dtype=bool)
         wanted = (normal.sd > 0) & ~(
             normal.tied | normal.unseen | normal.wanders | normal.off_graph
@@ -63,6 +64,7 @@ class Confidence:
             else:
                 shift, scale = calibration(functional, local, simulation) if simulation else (0, 1)
                 scale = np.maximum(scale, least_scale[own, None])
+                stretch[own] = scale[:, 0]
                 limits[own] = functional.confidence(local, shift + scale * z[own])
         if rest:
             unreliable[in_rest] = True
@@ -78,12 +80,12 @@ class Confidence:
         estimate, lower, upper = np.where(
             unreliable, np.nan, limits[:, [len(SCORES) // 2, -2, -1]].T
         )
-        return cls(estimate, lower, upper, limits[:, :-2], unreliable, kinked & wanted)
+        return cls(estimate, lower, upper, limits[:, :-2], unreliable, kinked & wanted, stretch)
 
     @classmethod
     def withheld(cls, size: int) -> Self:
         nothing, no = np.full((len(SCORES), size), np.nan), np.zeros(size, dtype=bool)
-        return cls(nothing[0], nothing[1], nothing[2], nothing.T, no, no)
+        return cls(nothing[0], nothing[1], nothing[2], nothing.T, no, no, np.ones(size))
 
     @property
     def ends_95(self) -> Array:

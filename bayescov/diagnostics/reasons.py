@@ -89,7 +89,7 @@ class Reasons:
             serial = "serial dependence" if self.reference.is_correlated else "clustered volatility"
             causes = {
                 "heavy tails widen": normal.tail_inflation,
-                f"{serial} widens": normal.serial_inflation,
+                f"{serial} widens": self.case.serial_inflation,
             }
             for cause, inflation in causes.items():
                 if inflation[i] > NOTABLE_INFLATION:
@@ -111,7 +111,10 @@ class Reasons:
             check = ", and see if it holds under prior=Shrinkage()"
             return "report the credible interval" + (check if alternative else ", with its prior")
         if finding is Finding.SERIAL and self.reference.is_correlated:
-            return f"report the confidence interval, or fit again with lags={self.record.lags + 1}"
+            return (
+                f"report the confidence interval, or fit again with lags={self.record.lags + 1} "
+                "(if the rows are not in order of time, model their groups, or shuffle them)"
+            )
         if not case.intervals_differ[i]:
             return "report either interval, as the two agree"
         if self.pressed:
@@ -122,11 +125,11 @@ class Reasons:
 
     def _is_inflated(self, i: int) -> bool:
         normal = self.case.normal
-        return max(normal.tail_inflation[i], normal.serial_inflation[i]) > NOTABLE_INFLATION
+        return max(normal.tail_inflation[i], self.case.serial_inflation[i]) > NOTABLE_INFLATION
 
     def _wanders(self, i: int) -> str:
         names = self.reference.likelihood.layout.columns.where(self.reference.wandering)
-        return f"column {listing(names)} wanders like a random walk, and has no fixed variance"
+        return f"column {listing(names)} cannot be told from a random walk or a trend"
 
     def _off_graph(self, i: int) -> str:
         edge = max(filter(None, self.reference.missing_edges), key=lambda e: abs(e.correlation))
@@ -197,7 +200,9 @@ class Reasons:
             return "the posterior also learns from the other columns"
         n, sd, gap = self.case.normal.rows[i], self.case.normal.sd[i], self.case.normal.gap[i]
         shift = (self.case.posterior.median[i] - self.case.normal.center[i]) / sd
-        pull = self.pull[i] / sd
+        pull, missing = self.pull[i] / sd, self.reference.likelihood.sample.missingness
+        if missing and missing.unseen_pairs.any():  # which leave the mean precision meaningless
+            pull = 0.0
         as_shift = 2 * ndtri((1 + min(self.case.posterior.ks[i], 0.999)) / 2)
         small = SMALL_SAMPLE_SHIFT / np.sqrt(n)
         repulsion = 1 / (2 * np.sinh(gap / 2) * np.sqrt(2 * n))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescov.data.fit import Fit
 from bayescov.data.rows import Rows
-from bayescov.data.wandering import sort_keys
+from bayescov.data.wandering import sort_keys, without_keys
 from bayescov.diagnostics.serial import Autoregressions, Dependence, long_run_ratio
 from bayescov.functionals.gradient import CoefficientGradient, Gradient
 from bayescov.numerics import Array, Indices, Mask, linalg
@@ -71,17 +71,25 @@ class Scores:
 
     @property
     def _seen(self) -> Mask:
-        return np.ones(self.residuals.shape, dtype=bool) if self.empty is None else ~self.empty
+        seen = np.ones(self.residuals.shape, dtype=bool) if self.empty is None else ~self.empty
+        return seen if self.weights is None else seen & (self.weights[:, None] > 0)
 
     @cached_property
     def dependence(self) -> Dependence:
-        """A table that is sorted by one of its columns has none."""
-        if not (found := Dependence.test(self.residuals, self._seen)):
+        """In a table that is sorted by a column, only what that column does not explain counts."""
+        if not (found := Dependence.test(self.residuals, seen := self._seen)):
             return found
         codes = self.rows.classes[self.chosen]
-        series = (self.chosen[codes == k] for k in np.unique(codes))
-        keys = [sort_keys(self.rows.values[own], own) for own in series if len(own) > 2]
-        return Dependence() if np.all(keys, axis=0).any() else found
+        classes = [np.flatnonzero(codes == k) for k in np.unique(codes)]
+        series = (self.chosen[own] for own in classes if len(own) > 2)
+        keys = np.all([sort_keys(self.rows.values[own], own) for own in series], axis=0)
+        if not keys.any():
+            return found
+        if keys.all():
+            return Dependence()
+        rest = [without_keys(self.residuals[own], seen[own], keys) for own in classes]
+        left = Dependence.test(np.concatenate(rest)[:, ~keys], seen[:, ~keys])
+        return Dependence(correlated=left.correlated)
 
     @property
     def autoregressions(self) -> Autoregressions | None:

@@ -38,7 +38,7 @@ def long_run_ratio(series: Array) -> Array:
 def _standardised(residuals: Array, seen: Mask) -> Array:
     """(columns, rows) series with mean zero and variance one where seen, and zero elsewhere."""
     counts = np.maximum(seen.sum(axis=0), 1)
-    centred = (residuals - residuals.sum(axis=0) / counts) * seen
+    centred = (residuals - (residuals * seen).sum(axis=0) / counts) * seen
     scale = np.sqrt((centred**2).sum(axis=0) / counts)
     return np.ascontiguousarray((centred / np.where(scale > 0, scale, 1)).T)
 
@@ -89,21 +89,39 @@ class Dependence:
 
 @dataclass(frozen=True, eq=False)
 class Autoregressions:
-    """A stationary autoregression with unit variance for each column, from which to simulate."""
+    """A stationary autoregression with unit variance for each whitened column."""
 
     coefficients: Array  # (columns, lags)
     variances: Array  # of the innovations
 
     @classmethod
     def fit(cls, residuals: Array, seen: Mask) -> Self:
+        """To the columns times R^(-1/2), so that a persistent common factor counts only once.
+
+        Whitening by the rows' own correlations R hides some autocorrelation. As much is added back
+        as it hides in simulated series. With too few complete rows for R, the columns are used.
+        """
+        (n, p), complete = residuals.shape, seen.all(axis=1, keepdims=True)
+        if complete.sum() < max(2 * p, n / 2):
+            return cls._solve(_autocorrelations(residuals, seen), seen)
+        seen = seen & complete
+        found = rho = _autocorrelations(_whitened(residuals * seen, seen), seen)
+        noise = np.random.default_rng(0).standard_normal((2, BURN_IN + n, p))
+        for _ in range(3):
+            hidden = [
+                _autocorrelations(own, seen) - _autocorrelations(_whitened(own, seen), seen)
+                for own in cls._solve(rho, seen).filter(noise) * seen
+            ]
+            rho = found + np.mean(hidden, axis=0)
+        return cls._solve(rho, seen)
+
+    @classmethod
+    def _solve(cls, rho: Array, seen: Mask) -> Self:
         """By Yule and Walker's equations, each of the order with the least AIC."""
-        counts, lags = np.maximum(seen.sum(axis=0), 1), min(MOST_LAGS, len(residuals) // 10)
-        pairs = np.maximum(autocovariances(seen.T.astype(float), lags).round(), 1)
-        rho = autocovariances(_standardised(residuals, seen), lags) / pairs
-        rho[:, 0] = 1
-        first = _levinson(rho, counts)
+        counts = np.maximum(seen.sum(axis=0), 1)
+        coefficients, variances = _levinson(rho, counts)
         # Centring took the variance of the mean from every autocovariance.
-        lost = (first[1] / (1 - first[0].sum(axis=1)) ** 2 / counts).clip(max=0.5)[:, None]
+        lost = (variances / (1 - coefficients.sum(axis=1)) ** 2 / counts).clip(max=0.5)[:, None]
         return cls(*_levinson(rho * (1 - lost) + lost, counts))
 
     def filter(self, noise: Array) -> Array:
@@ -113,6 +131,22 @@ class Autoregressions:
             for j, (own, variance) in enumerate(zip(self.coefficients, self.variances, strict=True))
         ]
         return np.stack(series, axis=-1)[:, BURN_IN:]
+
+
+def _autocorrelations(residuals: Array, seen: Mask) -> Array:
+    """(columns, lags + 1), from the pairs of rows that are seen."""
+    lags = min(MOST_LAGS, len(residuals) // 10)
+    pairs = np.maximum(autocovariances(seen.T.astype(float), lags).round(), 1)
+    rho = autocovariances(_standardised(residuals, seen), lags) / pairs
+    rho[:, 0] = 1
+    return rho
+
+
+def _whitened(residuals: Array, seen: Mask) -> Array:
+    series = _standardised(residuals, seen)
+    values, vectors = np.linalg.eigh(series @ series.T)
+    kept = values > 1e-9 * values[-1]
+    return series.T @ (vectors[:, kept] / np.sqrt(values[kept])) @ vectors[:, kept].T
 
 
 def _levinson(rho: Array, counts: Array) -> tuple[Array, Array]:

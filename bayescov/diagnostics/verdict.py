@@ -78,6 +78,12 @@ class Assessment:
         return cls(posterior, normal, confidence, reference, independent, divergences)
 
     @cached_property
+    def serial_inflation(self) -> Array:
+        """The factor by which serial dependence raised the confidence distribution's variance."""
+        simulated = self.normal.simulated_inflation != 1
+        return self.normal.serial_inflation * np.where(simulated, self.confidence.stretch**2, 1)
+
+    @cached_property
     def mass(self) -> Array:
         """The confidence in each 95% credible interval."""
         return self.confidence.mass(self.posterior.lower_95, self.posterior.upper_95)
@@ -114,7 +120,7 @@ class Assessment:
             Finding.TIED: normal.tied,
             Finding.SINGULAR: np.isnan(normal.sd),
             Finding.FLAT: normal.sd == 0,
-            Finding.SERIAL: self.intervals_differ & (normal.serial_inflation > NOTABLE_INFLATION),
+            Finding.SERIAL: self.intervals_differ & (self.serial_inflation > NOTABLE_INFLATION),
             # A real difference of 0.05, plus the 95% point of the Monte Carlo error.
             Finding.DEPARTS: posterior.ks > 0.05 + 1.36 / np.sqrt(posterior.ess),
             Finding.UNDERCOVERS: self.intervals_differ,

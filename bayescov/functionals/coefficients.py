@@ -8,6 +8,7 @@ import numpy as np
 from bayescov.data.fit import Fit
 from bayescov.data.layout import Layout
 from bayescov.data.parameters import Parameters
+from bayescov.data.wandering import UNIT_ROOT_LIMIT
 from bayescov.functionals.base import LINEAR_REGIME, Coords, Functional, Regime, call
 from bayescov.functionals.gradient import CoefficientGradient, Linearization
 from bayescov.numerics import Array, pivots
@@ -121,6 +122,14 @@ class mean_difference(MeanFunctional):
     def value(self, at: Parameters) -> Array:
         a, b = (self._mean(at, k)[0] for k in self.classes(at.layout))
         return a - b
+
+    def confidence(self, fit: Fit, z: Array) -> Array:
+        """There is no interval for a series that cannot be told from a random walk."""
+        for k in self.classes(fit.sample.layout) if fit.sample.layout.lags else ():
+            memory = abs(np.linalg.eigvals(self._mean(fit.estimate, k)[2])).max()
+            if fit.sample.counts[k] < UNIT_ROOT_LIMIT * memory:
+                return np.full(z.shape, np.nan)
+        return super().confidence(fit, z)
 
     def linearize(self, at: Parameters) -> list[Linearization]:
         layout, terms = at.layout, []

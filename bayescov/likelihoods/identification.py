@@ -45,8 +45,13 @@ def _refuse_collinear(
         null = vectors[-len(layout.terms) :, eigenvalues <= max(DEPENDENT * d, eigenvalues[0])]
         names = [layout.terms[i] for i in np.flatnonzero((null**2).sum(axis=1) > 1e-8)]
         constant = "constant within each class" if len(layout.pools[0]) > 1 else "constant"
+        if len(names) == 1 and names[0] not in layout.covariates:
+            raise ValueError(
+                f"The lag {names[0]!r} is constant or empty{place}, so its slope cannot be "
+                "estimated. Drop that column, or use fewer lags."
+            )
         if len(names) == 1:
-            raise ValueError(f"The covariate or lag {names[0]!r} is {constant}{place}. Drop it.")
+            raise ValueError(f"The covariate {names[0]!r} is {constant}{place}. Drop it.")
         raise ValueError(
             f"The covariates or lags {listing(names)} are collinear{place}: a combination of them "
             f"is {constant}. Drop one of them."

@@ -25,8 +25,13 @@ class Model(pm.Model):
 
     def add_named_variable(self, var: Any, dims: Any = None) -> None:
         super().add_named_variable(var, dims)
-        if self in _built:
+        if "record" in self.named_vars.keys() - {var.name}:
             self.set_dim(RECORD_DIM, 1, [current_record(self).to_json()])
+
+    def copy(self) -> pm.Model:
+        clone = super().copy()
+        clone.__class__ = Model
+        return clone
 
 
 def assemble(problem: Problem) -> pm.Model:

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 
 from bayescov.numerics import Array, ArrayLike, Mask
+from bayescov.tables.input_warnings import warn
 from bayescov.tables.labels import listing
 from bayescov.tables.table import Table
+
+MOST_LONG_STEPS = 0.08  # the share that holidays stay under
 
 
 def refuse_reordered(labels: pd.Index, rows: pd.Index, what: str) -> None:
@@ -42,15 +45,30 @@ def refuse_misaligned(given: ArrayLike, table: Table, what: str) -> None:
         )
 
 
-def refuse_unordered_times(table: Table, members: Mask) -> None:
-    """Lags of a series that runs backwards would predict the past."""
-    times = table.index
-    if isinstance(times, pd.DatetimeIndex | pd.PeriodIndex) and (
-        not times[members].is_monotonic_increasing
-    ):
+def check_times(table: Table, members: Mask) -> None:
+    """If one series' index holds times, lags need them to be in order and evenly spaced."""
+    if table.index is None:
+        return
+    times = table.index[members]
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    elif times.inferred_type in ("string", "date"):
+        times = pd.to_datetime(times.astype(str), format="ISO8601", errors="coerce", utc=True)
+    if not isinstance(times, pd.DatetimeIndex) or times.hasnans or len(times) < 3:
+        return
+    if not times.is_monotonic_increasing:
         raise ValueError(
             "lags= needs the rows in order of time, oldest first, but the table's index is not. "
             "Sort it with .sort_index()."
+        )
+    days = (times - times[0]) / pd.Timedelta(days=1)
+    steps = np.diff(days)
+    if (times.day_of_week < 5).all():  # a weekend is no gap between working days
+        steps -= 2 * np.diff((days + times[0].day_of_week) // 7)
+    if (share := np.mean(steps > 1.5 * np.quantile(steps, 0.25))) > MOST_LONG_STEPS:
+        warn(
+            f"lags= takes the rows to be evenly spaced, but {share:.0%} of the index's steps are "
+            "longer. Give each missed time a row of empty cells, with .asfreq()."
         )
 
 

@@ -21,6 +21,7 @@ def take_columns(data: ArrayLike, given: ArrayLike, what: str) -> tuple[Any, Any
     If ``given`` holds values rather than names, both are returned as they are.
     """
     keys = [given] if isinstance(given, str | int) else given
+    keys = keys.tolist() if isinstance(keys, np.ndarray) and keys.dtype.kind in "UO" else keys
     if not isinstance(keys, list | tuple | pd.Index) or not all(map(_could_be_name, keys)):
         return data, given
     frame = as_frame_or_array(data)

@@ -35,8 +35,11 @@ class Draws:
         require_whole(trace.children["posterior"], layout)
         posterior, p = trace.children["posterior"].dataset, len(layout.columns)
         count, pools = posterior.sizes["chain"] * posterior.sizes["draw"], len(layout.pools)
+        held = trace.children["constant_data"].data_vars
 
         def read(name: str, dims: tuple[str, ...], shape: tuple[int, ...], fixed: object) -> Array:
+            if name in held:  # by pm.do
+                fixed = np.reshape(held[name].values, shape) if held[name].ndim else held[name]
             if name not in posterior:
                 return np.broadcast_to(np.asarray(fixed, dtype=float), (count, *shape))
             return posterior[name].transpose("chain", "draw", *dims).values.reshape(count, *shape)
