@@ -153,7 +153,6 @@ def dropped(rows, rng):
 
 
 def incomplete():
-    show("empty cells", study(forms, ar, 10, n=500, missing=emptied, draws=200))
     show("incomplete rows dropped", study(forms, ar, 10, n=500, missing=dropped, draws=200))
 
 

@@ -73,7 +73,6 @@ def priors():
     """From a table to 4,000 draws of precision and mean, beside SciPy's for Jeffreys' prior."""
     for n, p in SHAPES:
         X = factor_table(n, p)[0]
-        holed = np.where(np.random.default_rng(0).random(X.shape) < 0.1 / p, np.nan, X)
         for name, arguments in {
             "Jeffreys": (X, bc.Jeffreys()),
             "Wishart": (X, bc.Wishart()),
@@ -84,7 +83,6 @@ def priors():
             "GWishart, band": (X, bc.GWishart(3)),
             "GWishart, tree": (X, bc.GWishart(graph=nx.random_labeled_tree(p, seed=0))),
             "GWishart, cycle": (X, bc.GWishart(graph=nx.cycle_graph(p))),
-            "Jeffreys, gaps in a tenth of rows": (holed, bc.Jeffreys()),
         }.items():
             race(
                 f"{name}, {n:,} × {p}",

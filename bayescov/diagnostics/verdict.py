@@ -109,6 +109,7 @@ class Assessment:
         """The first that applies to each scalar."""
         posterior, normal = self.posterior, self.normal
         poor = mixes_poorly(posterior.ess, posterior.r_hat, self.independent)
+        mainly_serial = self.serial_inflation > np.maximum(normal.tail_inflation, NOTABLE_INFLATION)
         rules = {
             Finding.NOT_FINITE: np.isnan(posterior.mean),
             Finding.WANDERS: normal.wanders,
@@ -120,7 +121,7 @@ class Assessment:
             Finding.TIED: normal.tied,
             Finding.SINGULAR: np.isnan(normal.sd),
             Finding.FLAT: normal.sd == 0,
-            Finding.SERIAL: self.intervals_differ & (self.serial_inflation > NOTABLE_INFLATION),
+            Finding.SERIAL: self.intervals_differ & mainly_serial,
             # A real difference of 0.05, plus the 95% point of the Monte Carlo error.
             Finding.DEPARTS: posterior.ks > 0.05 + 1.36 / np.sqrt(posterior.ess),
             Finding.UNDERCOVERS: self.intervals_differ,
