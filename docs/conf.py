@@ -20,7 +20,7 @@ autodoc_member_order = "bysource"
 # Sphinx's own fields would drop the underscore of "classes_", and garble "b, scale".
 napoleon_use_param = napoleon_use_rtype = False
 napoleon_custom_sections = [("Attributes", "params_style")]
-myst_heading_anchors = 2
+myst_heading_anchors = 3
 
 nb_execution_mode = "force"
 nb_execution_timeout = 900

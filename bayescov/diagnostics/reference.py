@@ -25,6 +25,7 @@ from bayescov.numerics.graph import Graph
 
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
 TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
+ESTIMATED_FACTOR = 10  # matches the 95% point of a t with a quarter of the effective rows
 NEGLIGIBLE_ERROR, TOLERABLE_ERROR = 0.25, 0.5  # of a pivot, in standard errors
 
 
@@ -246,8 +247,8 @@ class Reference:
     ) -> tuple[Array, Array]:
         """The factor from serial dependence, and the part of it that simulated tables share.
 
-        The rows' own long-run ratio is noisy, so it counts only where it clearly differs from that
-        of simulated tables.
+        The rows' own long-run ratio is noisy, so it counts only where it clearly exceeds that of
+        simulated tables.
         """
         if not any(own.dependence for own in self.scores):
             return np.ones(size), np.ones(size)
@@ -266,7 +267,10 @@ class Reference:
             ]
         )
         shared = np.exp(logs.mean(axis=0))
-        return shared * np.exp(unless_noise(np.log(own / shared), logs.var(axis=0))), shared
+        excess = np.exp(unless_noise(np.log(own / shared), logs.var(axis=0)).clip(0))
+        # The factor is itself estimated from few effective rows, which calls for Student's t.
+        unsure = 1 + ESTIMATED_FACTOR * (shared - 1).clip(0) / self.fit.sample.pool_rows.min()
+        return shared * excess * unsure, shared
 
 
 def _is_defined(term: Term) -> bool:
