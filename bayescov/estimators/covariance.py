@@ -10,7 +10,7 @@ from bayescov.data.intake import read_model_table
 from bayescov.data.layout import Layout
 from bayescov.data.parameters import Parameters
 from bayescov.data.rows import Rows
-from bayescov.estimators.base import TableEstimator, read_training_table
+from bayescov.estimators.base import TableEstimator, atomic, read_training_table
 from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.means.conjugate import ConjugateMean
@@ -66,6 +66,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         self.prior = prior
         self.random_state = random_state
 
+    @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Fit to the rows of a data frame or array. ``y`` is ignored."""
         table = read_training_table(X, read_model_table)

@@ -7,6 +7,7 @@ from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
 
 from bayescov.data.layout import Layout
+from bayescov.estimators.base import atomic
 from bayescov.estimators.classifiers.base import TableClassifier
 from bayescov.estimators.classifiers.fitting import fit_conjugate
 from bayescov.estimators.classifiers.probability_draws import PoolDraws
@@ -30,6 +31,7 @@ class _BayesianDiscriminant(TableClassifier):
         self.prior = prior
         self.priors = priors
 
+    @atomic
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Compute the posterior from a data frame or (n, p) array, and its n class labels."""
         if self.prior is not None and type(self.prior) not in (Jeffreys, Wishart, NormalWishart):

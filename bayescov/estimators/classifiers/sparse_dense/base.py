@@ -55,7 +55,7 @@ class SparseDenseBase(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableCl
                 f"The solver did not converge in max_iter={self.max_iter} sweeps. Raise max_iter, "
                 "or keep lambda1 further from its smallest valid value.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         weights = weights / objective.separation(path.sparse + path.dense)
         shares, rotation = weights / weights.sum(), objective.settings.rotation

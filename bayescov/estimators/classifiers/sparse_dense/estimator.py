@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from bayescov.estimators.base import atomic
 from bayescov.estimators.classifiers.sparse_dense.base import SparseDenseBase
 from bayescov.estimators.classifiers.sparse_dense.folds import FOLDS, make_splits
 from bayescov.estimators.classifiers.sparse_dense.held_out import Grid, HeldOut
@@ -86,6 +87,7 @@ class SparseDenseLDA(SparseDenseBase):
         self.tol = tol
         self.max_iter = max_iter
 
+    @atomic
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to a data frame or (n, p) array, and its n class labels."""
         require_above(0, lambda1=None if self.lambda1 == 0 else self.lambda1, lambda2=self.lambda2)

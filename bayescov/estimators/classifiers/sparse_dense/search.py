@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import rankdata
 
+from bayescov.estimators.base import atomic
 from bayescov.estimators.classifiers.sparse_dense.base import SparseDenseBase
 from bayescov.estimators.classifiers.sparse_dense.folds import make_splits
 from bayescov.estimators.classifiers.sparse_dense.held_out import Grid, HeldOut
@@ -96,6 +97,7 @@ class SparseDenseLDACV(SparseDenseBase):
         self.tol = tol
         self.max_iter = max_iter
 
+    @atomic
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike = None) -> Self:
         """Tune and fit. ``groups`` goes to a splitter that needs it, such as ``GroupKFold``."""
         if self.rule not in ("auto", "linear"):
