@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import column_or_1d
 
 from bayescov.estimators.base import TableEstimator, read_training_table
+from bayescov.estimators.classifiers.class_priors import read_class_priors
 from bayescov.numerics import Array, ArrayLike, Indices
 from bayescov.tables.classes import read_classes
 from bayescov.tables.labels import Labels, listing
@@ -67,17 +68,12 @@ class TableClassifier(ScoreClassifier, TableEstimator):
         classes, codes = read_classes(y, table)
         _refuse_unusable(classes, len(codes))
         self.classes_, self._class_labels = classes, Labels.of(classes.tolist(), "class")
-        self.priors_ = self._class_priors(np.bincount(codes))
+        if self.priors is None:
+            self.priors_ = np.bincount(codes) / len(codes)
+        else:
+            self.priors_ = read_class_priors(self.priors, self._class_labels, y)
         self._record_columns(table)
         return table.values, codes
-
-    def _class_priors(self, counts: Indices) -> Array:
-        if self.priors is None:
-            return counts / counts.sum()
-        priors = self._class_labels.vector(self.priors, "priors")
-        if (priors < 0).any() or not np.isclose(priors.sum(), 1, atol=0.011):
-            raise ValueError(f"priors must be probabilities that sum to 1, not {priors.tolist()}.")
-        return priors / priors.sum()
 
 
 def _refuse_unusable(classes: ArrayLike, rows: int) -> None:

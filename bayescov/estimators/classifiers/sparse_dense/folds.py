@@ -28,7 +28,9 @@ def make_splits(
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
         splits = _deal(FOLDS if cv is None else int(cv), codes, random_state)
     else:
-        splits = list(check_cv(cv, codes, classifier=True).split(codes[:, None], codes, groups))
+        given = check_cv(cv, codes, classifier=True).split(codes[:, None], codes, groups)
+        positions = np.arange(len(codes))  # indexing reads boolean masks too
+        splits = [(positions[train], positions[test]) for train, test in given]
     alone = np.bincount(codes)[codes] == 1
     splits = [
         (np.flatnonzero(alone | np.isin(np.arange(len(codes)), train)), np.asarray(test))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from bayescov.estimators.base import atomic
 from bayescov.estimators.classifiers.sparse_dense.base import SparseDenseBase
@@ -136,6 +137,14 @@ class SparseDenseLDACV(SparseDenseBase):
             self._keep(objective, path, weights[used], rule)
         self.rule_ = rule.name
         return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """Request ``groups`` if ``cv`` does, unless ``set_fit_request`` has said otherwise."""
+        routing = super().get_metadata_routing()
+        if routing.fit.requests.get("groups") is None:
+            wanted = get_routing_for_object(self.cv).split.requests.get("groups")
+            routing.fit.add_request(param="groups", alias=wanted or False)
+        return routing
 
     def _grid(self) -> Grid:
         fractions = np.unique(finite(self.lambda1_fractions, "lambda1_fractions"))[::-1]
