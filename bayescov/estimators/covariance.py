@@ -11,6 +11,7 @@ from bayescov.data.layout import Layout
 from bayescov.data.parameters import Parameters
 from bayescov.data.rows import Rows
 from bayescov.estimators.base import TableEstimator, atomic, read_training_table
+from bayescov.estimators.duplicates import independent_rows
 from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.means.conjugate import ConjugateMean
@@ -35,8 +36,9 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
 
     Of all estimates, it has the least expected Kullback-Leibler divergence from the truth. It
     follows the columns' units, so they need no standardising. Empty cells are modelled as missing
-    at random. A constant column gets zeros in both matrices, and is left out of the scores. Rows
-    that are combinations of the others, as after detrending or resampling, are not counted.
+    at random. A constant column gets zeros in both matrices, and is left out of the scores. Under
+    the default prior or `Shrinkage`, rows that are copies or combinations of the others, as after
+    resampling or detrending, are not counted.
 
     Parameters
     ----------
@@ -72,14 +74,17 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         table = read_training_table(X, read_model_table)
         if len(table.values) == 1:
             raise ValueError("A covariance needs at least 2 rows, but X has 1 sample.")
-        likelihood, p = _likelihood(table.columns, table.values), len(table.columns)
+        rows = table.values
+        if _discounts_rows(self.prior) and len(kept := independent_rows(rows)) < len(rows):
+            rows = rows[kept]
+        likelihood, p = _likelihood(table.columns, rows), len(table.columns)
         sample = likelihood.sample
         varied, location = ~sample.constant, sample.means[0].copy()
         covariance, precision, block = np.zeros((p, p)), np.zeros((p, p)), np.ix_(varied, varied)
         if varied.any():
             if not varied.all():
                 columns = Labels.of(table.columns.where(varied))
-                likelihood = _likelihood(columns, table.values[:, varied])
+                likelihood = _likelihood(columns, rows[:, varied])
             # A RandomState cannot spawn the chains' generators.
             rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
             with serial_blas():
@@ -127,10 +132,15 @@ def _likelihood(columns: Labels, values: Array) -> Likelihood:
     return likelihood_of(Layout(columns), Rows(values, has_gaps=bool(np.isnan(values).any())))
 
 
+def _discounts_rows(prior: Prior | None) -> bool:
+    """Whether to count only independent rows. These priors learn from the rows how to shrink."""
+    return prior is None or isinstance(prior, Shrinkage)
+
+
 def _pose(likelihood: Likelihood, prior: Prior | None) -> Problem:
     """As a model would be, but for two choices that a point estimate can make better."""
     sample = likelihood.sample
-    if (prior is None or isinstance(prior, Shrinkage)) and sample.has_dependent_rows:
+    if _discounts_rows(prior) and sample.has_dependent_rows:
         (moments,), (dof,) = sample.moments, sample.scatter.independent_dof
         fewer = replace(moments, n=int(dof) + 1, scatter=moments.scatter * dof / (moments.n - 1))
         likelihood = likelihood_of(sample.layout, (fewer,))

@@ -12,6 +12,7 @@ from bayescov.estimators.classifiers.base import TableClassifier
 from bayescov.estimators.classifiers.fitting import fit_conjugate
 from bayescov.estimators.classifiers.probability_draws import PoolDraws
 from bayescov.estimators.classifiers.training import Training
+from bayescov.estimators.duplicates import without_copies
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.normal_wishart import NormalWishart
@@ -41,6 +42,8 @@ class _BayesianDiscriminant(TableClassifier):
                 "The classes' probabilities go in priors=."
             )
         rows, codes = self._read_training(X, y)
+        if self.prior is None:  # a given prior has the posterior of `lda_model` or `qda_model`
+            rows, codes = without_copies(rows, codes)
         layout = Layout(self._columns, self._class_labels, self._pooled)
         with serial_blas():
             data = Training.of(rows, codes)
@@ -118,7 +121,8 @@ class BayesianLDA(_BayesianDiscriminant):
     ----------
     prior : Jeffreys, Wishart or NormalWishart, optional
         As in `lda_model`. By default a `NormalWishart` is tuned by leave-one-out log loss, and the
-        result does not depend on the columns' units.
+        result does not depend on the columns' units. Copies of a row, as in a bootstrap sample,
+        then count once.
     priors : (classes,) array or dict, optional
         The classes' probabilities before a row is seen; by default their shares of the rows.
 
@@ -126,7 +130,7 @@ class BayesianLDA(_BayesianDiscriminant):
     ----------
     classes_, priors_ : (classes,) array
     means_ : (classes, p) array
-        The sample means.
+        The sample means, without any copies that were left out.
     hyperparameters_ : dict
         The prior's ``b`` and ``count``. Unless a scale was given, its inverse is ``strength`` times
         the columns' variances, plus ``pooling`` times the pooled scatter.

@@ -13,6 +13,7 @@ from bayescov.estimators.classifiers.sparse_dense.held_out import Grid, HeldOut
 from bayescov.estimators.classifiers.sparse_dense.objective import Objective
 from bayescov.estimators.classifiers.sparse_dense.rules import LinearRule
 from bayescov.estimators.classifiers.training import Training
+from bayescov.estimators.duplicates import without_copies
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.threads import serial_blas
 from bayescov.tables.arguments import require_above
@@ -27,7 +28,8 @@ class SparseDenseLDA(SparseDenseBase):
 
     where Σ̂ is the covariance within classes (divisor n - classes) and m_k a class's mean less a
     reference. Probabilities come from an LDA on projections of held-out rows. With more columns
-    than rows, no p × p matrix is formed. Constant columns are ignored.
+    than rows, no p × p matrix is formed. Constant columns are ignored, and copies of a row, as in a
+    bootstrap sample, count once.
 
     Parameters
     ----------
@@ -91,7 +93,7 @@ class SparseDenseLDA(SparseDenseBase):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit to a data frame or (n, p) array, and its n class labels."""
         require_above(0, lambda1=None if self.lambda1 == 0 else self.lambda1, lambda2=self.lambda2)
-        rows, codes = self._read_training(X, y)
+        rows, codes = without_copies(*self._read_training(X, y))
         data, settings = Training.of(rows, codes), self._settings(codes)
         data.refuse_all_constant()
         with serial_blas():
@@ -103,7 +105,7 @@ class SparseDenseLDA(SparseDenseBase):
             # The same λ₁ could have no minimum on fewer rows, so folds take its place in the range.
             fraction = objective.fraction_of(self.lambda1_, self.lambda2_)
             grid = Grid(np.array([fraction]), np.array([self.lambda2_ / objective.unit_lambda2]))
-            splits = make_splits(FOLDS, codes, self._class_labels)
+            splits = make_splits(FOLDS, codes, np.arange(len(codes)), self._class_labels)
             held = HeldOut.project(rows, codes, splits, grid, settings)
         path = replace(path, converged=path.converged and held.converged)
         self._keep(objective, path, np.ones(1), LinearRule.fit(held.projections[0], held))

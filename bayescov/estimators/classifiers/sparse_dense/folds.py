@@ -1,5 +1,6 @@
 """Cross-validation splits in which every class is trained on."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -18,22 +19,26 @@ type Split = tuple[Indices, Indices]
 def make_splits(
     cv: Any,
     codes: Indices,
+    kept: Indices,
     classes: Labels,
     groups: ArrayLike = None,
     random_state: ArrayLike = None,
 ) -> list[Split]:
-    """Training and held-out rows. A class's only row is never left out of training."""
+    """Training and held-out rows, as positions among the ``kept`` ones.
+
+    A class's only row is never left out of training.
+    """
     if isinstance(cv, Integral | None):
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
-        splits = _deal(FOLDS if cv is None else int(cv), codes, random_state)
+        splits = _deal(FOLDS if cv is None else int(cv), codes[kept], random_state)
     else:
         given = check_cv(cv, codes, classifier=True).split(codes[:, None], codes, groups)
-        positions = np.arange(len(codes))  # indexing reads boolean masks too
-        splits = [(positions[train], positions[test]) for train, test in given]
+        splits = _among_kept(given, kept, len(codes))
+    codes = codes[kept]
     alone = np.bincount(codes)[codes] == 1
     splits = [
-        (np.flatnonzero(alone | np.isin(np.arange(len(codes)), train)), np.asarray(test))
+        (np.flatnonzero(alone | np.isin(np.arange(len(codes)), train)), test)
         for train, test in splits
     ]
     held_out = np.concatenate([test for _, test in splits])
@@ -44,6 +49,14 @@ def make_splits(
                 f"misses class {listing(absent)}. Use stratified splits."
             )
     return splits
+
+
+def _among_kept(given: Iterable[Split], kept: Indices, n: int) -> list[Split]:
+    """Renumber splits of all n rows, given as indices or boolean masks."""
+    positions = np.full(n, -1)
+    positions[kept] = np.arange(len(kept))
+    splits = [(positions[train], positions[test]) for train, test in given]
+    return [(train[train >= 0], test[test >= 0]) for train, test in splits if (test >= 0).any()]
 
 
 def _deal(folds: int, codes: Indices, random_state: ArrayLike) -> list[Split]:

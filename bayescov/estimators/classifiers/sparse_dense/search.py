@@ -20,6 +20,7 @@ from bayescov.estimators.classifiers.sparse_dense.scoring import (
     scorer_scores,
 )
 from bayescov.estimators.classifiers.training import Training
+from bayescov.estimators.duplicates import independent_rows
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.threads import serial_blas
 from bayescov.tables.labels import finite
@@ -37,7 +38,7 @@ class SparseDenseLDACV(SparseDenseBase):
     lambda2_multiples : sequence of positive floats
         The ridge 2λ₂, as multiples of the mean non-zero eigenvalue of Σ̂.
     cv : int, splitter or iterable of splits
-        An integer gives that many stratified folds.
+        An integer gives that many stratified folds. Splits may be indices or boolean masks.
     scoring : str or callable, optional
         A scikit-learn scorer; by default the negative Brier score. A callable receives a
         classifier, the held-out rows' projections, and their labels.
@@ -107,9 +108,12 @@ class SparseDenseLDACV(SparseDenseBase):
         rows, codes = self._read_training(X, y)
         if len(codes) < len(np.asarray(y)) and not isinstance(self.cv, Integral | None):
             raise ValueError("X has wholly empty rows, which would shift cv's splits. Drop them.")
+        kept = independent_rows(rows, codes)
+        splits = make_splits(self.cv, codes, kept, self._class_labels, groups, self.random_state)
+        if len(kept) < len(rows):
+            rows, codes = rows[kept], codes[kept]
         data, settings = Training.of(rows, codes), self._settings(codes)
         data.refuse_all_constant()
-        splits = make_splits(self.cv, codes, self._class_labels, groups, self.random_state)
         shares = data.counts / len(codes)
         with serial_blas():
             held = HeldOut.project(rows, codes, splits, grid, settings, self.n_jobs)
