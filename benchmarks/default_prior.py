@@ -14,7 +14,7 @@ from timing import run_sections
 import bayescov as bc
 from bayescov import functionals as F
 from bayescov.functionals.naming import name_all
-from bayescov.models.assembly import original_problem
+from bayescov.models.model import original_problem
 from bayescov.sampling.chains import Chains
 from bayescov.sampling.direct import sample_directly
 

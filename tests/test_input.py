@@ -35,6 +35,8 @@ WITH_EMPTY_ROWS = COUNTS.reindex([0, -1, 1, 2, 3, 4, 5, -2])
         pl.from_pandas(COUNTS.astype({"b": bool})),
         pl.from_pandas(COUNTS).cast({"a": pl.Decimal(9, 2)}),
         pa.Table.from_pandas(COUNTS),
+        pa.RecordBatch.from_pandas(COUNTS),
+        pl.from_pandas(COUNTS).lazy(),
         WITH_EMPTY_ROWS,
         WITH_EMPTY_ROWS.astype("Int64"),
         WITH_EMPTY_ROWS.astype({"b": "boolean"}),
@@ -261,8 +263,8 @@ def with_totals(data):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (with_totals(table(39, mean=5)).round(2), "last row is the sum"),
-        (with_totals(table(39))[::-1], "first row is the sum"),
+        (with_totals(table(39, mean=5)).round(2), "position 39. .*drop rows of totals"),
+        (with_totals(table(39, mean=-2))[::-1], "position 0. .*drop rows of totals"),
         (table(40).assign(b=lambda t: t.b.mask(t.index == 7, -99.99)), "'b' holds -99.99"),
         (table(40).assign(item=[1, 2, 5, 99, 3] * 8), "'item' holds 99"),
         (table(40).reset_index(), "'index' counts the rows"),

@@ -7,7 +7,7 @@ from sklearn.datasets import load_breast_cancer
 from support import ar, assert_moments, assert_same_law, fit, log_density, plain_nuts, simulate
 
 import bayescov as bc
-from bayescov.models.assembly import original_problem
+from bayescov.models.model import original_problem
 from bayescov.sampling.chains import Chains
 
 

@@ -194,6 +194,7 @@ def test_a_graph_that_lacks_a_strong_edge_is_a_misfit(form):
 
 
 @pytest.mark.parametrize(("n", "p", "tail_dof"), [(30, 3, None), (40, 25, None), (200, 8, 4)])
+@pytest.mark.filterwarnings("ignore:A few rows dominate")  # as t₄ rows now and then do
 def test_a_true_graph_is_seldom_a_misfit(n, p, tail_dof):
     rng, graph, alarms = np.random.default_rng(0), Graph(ar(p) >= 0.5), 0
     for _ in range(600):

@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import bayescov as bc
 from bayescov import functionals as F
-from bayescov.models.assembly import original_problem
+from bayescov.models.model import original_problem
 from bayescov.numerics.convergence import ess_and_r_hat
 
 

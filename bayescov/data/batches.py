@@ -5,12 +5,12 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
-import numpy as np
+import pandas as pd
 
 from bayescov.numerics import ArrayLike
-from bayescov.numerics.threads import serial_blas
+from bayescov.numerics.blas import serial_blas
 from bayescov.tables.classes import read_classes
-from bayescov.tables.labels import Labels, column_names
+from bayescov.tables.labels import Labels, column_names, in_memory
 from bayescov.tables.table import read_table
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ FAN_IN = 8  # partial results that one task merges
 def tally(table: ArrayLike, y: ArrayLike) -> Tally:
     if hasattr(table, "to_delayed"):
         return _tally_with_dask(table, y)
+    if hasattr(table, "collect_batches") and isinstance(y, str | int | None):
+        table = iter(table.collect_batches())  # a Polars query
     if not isinstance(table, Iterator):
         return _tally_batch(table, y)
     if not isinstance(y, Hashable) or isinstance(y, tuple):
@@ -35,8 +37,7 @@ def tally(table: ArrayLike, y: ArrayLike) -> Tally:
 def _tally_batch(batch: ArrayLike, y: ArrayLike) -> Tally:
     from bayescov.data.moments import Moments
 
-    if nw.dependencies.get_pyarrow() and hasattr(batch, "to_struct_array"):
-        batch = nw.dependencies.get_pyarrow().table(batch)  # Parquet readers give record batches
+    batch = in_memory(batch)
     if isinstance(y, str | int):
         names = column_names(batch)
         if names is None:
@@ -65,20 +66,25 @@ def _merge(tallies: Iterable[Tally]) -> Tally:
 def _tally_with_dask(table: Any, y: ArrayLike) -> Tally:
     import dask
 
-    if hasattr(table, "chunks") and table.ndim == 2:
-        table = table.rechunk({1: -1})
-    pieces = list(np.ravel(table.to_delayed()) if hasattr(table, "chunks") else table.to_delayed())
-    labels = [y] * len(pieces)
-    if not isinstance(y, str | int | None):
-        if hasattr(table, "chunks"):
-            y = dask.array.asarray(y).rechunk(table.chunks[:1])
-        if getattr(y, "npartitions", None) != len(pieces):
-            raise ValueError(
-                "y must name a column, or be a Dask series partitioned like the table."
-            )
-        labels = list(y.to_delayed())
-    tasks = list(map(dask.delayed(_tally_batch), pieces, labels))
+    by_name = isinstance(y, str | int | None)
+    if hasattr(table, "chunks"):
+        pieces = table.rechunk(dict.fromkeys(range(1, table.ndim), -1)).to_delayed().ravel()
+        labels = [y] * len(pieces)
+        if not by_name:
+            labels = dask.array.asarray(y).rechunk(table.chunks[:1]).to_delayed().ravel()
+        tasks = list(map(dask.delayed(_tally_in_task), pieces, labels))
+    elif by_name or (hasattr(y, "divisions") and y.npartitions == table.npartitions):
+        # One query for both sides, since Dask would merge each one's partitions in its own way.
+        options = {"meta": (None, object), "align_dataframes": False}
+        tasks = table.map_partitions(_tally_in_task, y, **options).to_delayed()
+    else:
+        raise ValueError("y must name a column, or be a Dask series partitioned like the table.")
+    tasks = list(map(dask.delayed(_merge), tasks))
     while len(tasks) > 1:
         tasks = [dask.delayed(_merge)(tasks[i : i + FAN_IN]) for i in range(0, len(tasks), FAN_IN)]
+    return tasks[0].compute()
+
+
+def _tally_in_task(batch: ArrayLike, y: ArrayLike) -> pd.Series:
     with serial_blas():  # Dask's own threads take the cores
-        return tasks[0].compute()
+        return pd.Series([_tally_batch(batch, y)])

@@ -17,7 +17,7 @@ from bayescov.tables.classes import read_classes
 from bayescov.tables.covariates import read_covariates, take_columns
 from bayescov.tables.input_errors import describe_gaps
 from bayescov.tables.input_warnings import warn
-from bayescov.tables.labels import Labels, finite, from_xarray
+from bayescov.tables.labels import Labels, finite, in_memory
 from bayescov.tables.table import Table, read_rows, read_table
 
 MOST_COLUMNS = 5000  # a model holds several p × p matrices, of 200 MB each at this width
@@ -67,7 +67,7 @@ def _read_rows(
     X: ArrayLike, y: ArrayLike, pooled: bool, covariates: ArrayLike, lags: int, weights: ArrayLike
 ) -> Data:
     require_integer(0, lags=lags)
-    X, covariates = take_columns(X, covariates, "covariates")
+    X, covariates = take_columns(_all_at_once(X), covariates, "covariates")
     if isinstance(weights, str):
         X, weights = take_columns(X, weights, "weights")
     table = read_model_table(X)
@@ -79,14 +79,14 @@ def _read_rows(
         layout = replace(layout, classes=classes, pooled=pooled)
     has_gaps = table.has_gaps
     if lags:
-        values, codes, used, initial = _as_series(table, layout, y, codes)
+        values, codes, used, initial = _as_series(table, layout, in_memory(y), codes)
         has_gaps = bool(np.isnan(values).any() or np.isnan(initial).any())
     if covariates is not None:
         terms, covariates = read_covariates(covariates, table, used)
         layout = replace(layout, covariates=tuple(terms))
         Labels.of(["intercept", *layout.terms], "covariate")
     if weights is not None:
-        weights = _effective(read_weights(weights, table, used), codes, layout)
+        weights = effective_weights(read_weights(weights, table, used), codes, layout)
     covariates = covariates if layout.covariates else None
     return layout, Rows(values, has_gaps, codes, covariates, initial, weights)
 
@@ -122,7 +122,7 @@ def _as_series(
     return values[used], None if kept_codes is None else codes[used], used, np.array(initial)
 
 
-def _effective(weights: Array, codes: Indices | None, layout: Layout) -> Array | None:
+def effective_weights(weights: Array, codes: Indices | None, layout: Layout) -> Array | None:
     """Scaled so that each class's sum is Kish's (Σw)² / Σw²; None if that makes them all one."""
     codes = np.zeros(len(weights), dtype=np.intp) if codes is None else codes
     weights = weights / (weights.max() or 1)
@@ -138,7 +138,7 @@ def read_means(values: ArrayLike, layout: Layout, what: str) -> Array:
     shape = (layout.n_classes, len(layout.columns))
     if np.isscalar(values):
         return np.full(shape, finite(values, what))
-    if is_by_class(values := from_xarray(values)) and layout.classes:
+    if is_by_class(values := in_memory(values)) and layout.classes:
         order = layout.classes.order(values, what)
         return np.array([layout.columns.vector(one, what) for one in values.values()])[order]
     rows = read_rows(values, layout.columns, what)
@@ -159,14 +159,18 @@ def is_by_class(values: ArrayLike) -> bool:
 
 def read_model_table(data: ArrayLike) -> Table:
     """A table that a model can hold, which may have empty cells."""
-    if hasattr(data, "to_delayed") or isinstance(data, Iterator):
-        raise TypeError("Summarise a Dask collection or batches with Moments.from_data first.")
-    table = read_table(data, allow_gaps=True)
+    table = read_table(_all_at_once(data), allow_gaps=True)
     _not_too_many(table.columns)
     if table.has_gaps:
         gaps = describe_gaps(table.values, table.columns)
         warn(f"The table has {gaps}. They are modelled as missing at random.")
     return table
+
+
+def _all_at_once(data: ArrayLike) -> ArrayLike:
+    if hasattr(data, "to_delayed") or isinstance(data, Iterator):
+        raise TypeError("Summarise a Dask collection or batches with Moments.from_data first.")
+    return data
 
 
 def _not_too_many(columns: Labels) -> Labels:

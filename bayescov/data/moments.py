@@ -12,7 +12,7 @@ import pandas as pd
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.linalg import outer, to_correlation
 from bayescov.numerics.threads import blocks, thread_map
-from bayescov.tables.labels import Labels, column_names, from_xarray
+from bayescov.tables.labels import Labels, column_names, in_memory
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,9 +97,9 @@ class Moments:
         """
         if not isinstance(n, Integral) or n < 2:
             raise ValueError(f"n must be the number of rows, an integer of at least 2, not {n!r}.")
-        if np.ndim(cov) != 2:
+        if np.ndim(cov := in_memory(cov)) != 2:
             raise ValueError(f"cov must be a square matrix, but has shape {np.shape(cov)}.")
-        columns = Labels.of(column_names(from_xarray(cov)) or range(len(cov)))
+        columns = Labels.of(column_names(cov) or range(len(cov)))
         matrix = columns.matrix(cov, "cov")
         if (np.diag(matrix) < 0).any() or np.linalg.eigvalsh(to_correlation(matrix))[0] < -1e-10:
             raise ValueError(

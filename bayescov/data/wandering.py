@@ -56,12 +56,13 @@ def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
     """The columns whose residuals are autocorrelated, and cannot be told from a random walk.
 
     With ρ = 1 - mean squared step / (2 variance), this is Sargan and Bhargava's test of a unit
-    root. Columns by which the table is sorted are regressed out first.
+    root. Columns by which the table is sorted are regressed out first. Among classes that share a
+    covariance, those in which a column wanders must hold most of its variance.
     """
     layout, regression = sample.layout, sample.regression
-    found = np.zeros(len(layout.columns), dtype=bool)
+    squares, found = np.zeros((2, layout.n_classes, len(layout.columns)))
     if rows is None:
-        return found
+        return found[0] > 0
     at = Parameters(layout, [], sample.means, regression.slopes, regression.centres)
     for k in range(layout.n_classes):
         series = rows.members([k])
@@ -72,6 +73,7 @@ def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
         residuals = rows.residuals(at, series[places])
         if rows.weights is not None:
             residuals[rows.weights[series[places]] == 0] = np.nan
+        squares[k] = np.nansum(residuals**2, axis=0) * n / len(residuals)
         if not _wanders(residuals, n).any():
             continue
         distinct = np.unique(places)
@@ -79,8 +81,8 @@ def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
         if keys.any():
             seen = ~np.isnan(residuals)
             residuals = np.where(seen, without_keys(residuals, seen, keys), np.nan)
-        found |= _wanders(residuals, n) & ~keys
-    return found
+        found[k] = _wanders(residuals, n) & ~keys
+    return (layout.sum_in_pools(found * squares) > layout.sum_in_pools(squares) / 2).any(axis=0)
 
 
 def _wanders(residuals: Array, n: int) -> Mask:

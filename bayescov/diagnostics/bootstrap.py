@@ -20,6 +20,7 @@ from bayescov.diagnostics.resamplers import Resampler, StatisticResampler, Table
 from bayescov.diagnostics.simulation import Simulation
 from bayescov.functionals.base import Functional, values_of
 from bayescov.numerics import Array, Mask
+from bayescov.numerics.linalg import unit_of
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import thread_map
 
@@ -64,6 +65,8 @@ class Bootstrap:
             return np.full(z.shape, np.nan), none, none
         levels, value = np.concatenate(batches, axis=1), self._values(self.estimate)
         link = Link.of(np.vstack([self._values(probes(self.estimate.layout)), value]))
+        units = np.where(np.isinf(link.high), unit_of(abs(levels[0]).max(axis=0)), 1)
+        levels, value, least_sd = levels / units, value / units, least_sd / units
         with np.errstate(all="ignore"):
             plain_sd, centre = levels[0].std(axis=0), link.free(value)
             scores = z.T * np.fmax(least_sd / plain_sd, 1)
@@ -78,8 +81,8 @@ class Bootstrap:
             error = -scores + skew * (scores**2 - 1) / 6 - skew**2 * scores**3 / 108
             spread = sd**2 / next_sd * error / np.maximum(1 + growth * error, 0.3)
             limits = link.restore(centre - (2 * bias - next_bias) - spread)
-        kinked = np.max(roughness, axis=0) > GREATEST_ROUGHNESS * plain_sd
-        return limits.T, abs(next_bias - bias) < GREATEST_DRIFT * sd, kinked
+        kinked = np.max(roughness, axis=0) > GREATEST_ROUGHNESS * plain_sd * units
+        return (limits * units).T, abs(next_bias - bias) < GREATEST_DRIFT * sd, kinked
 
     def _values(self, at: Parameters) -> Array:
         return values_of(self.functionals, at)

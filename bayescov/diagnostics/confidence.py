@@ -9,7 +9,6 @@ from scipy.special import ndtr, ndtri
 
 from bayescov.diagnostics.bootstrap import Bootstrap
 from bayescov.diagnostics.calibration import calibration
-from bayescov.diagnostics.draw_statistics import quantiles
 from bayescov.diagnostics.reference import Normal, Reference
 from bayescov.diagnostics.simulation import Simulation
 from bayescov.functionals.base import Functional
@@ -90,7 +89,9 @@ class Confidence:
     @property
     def ends_95(self) -> Array:
         """(2, scalars), whatever the probability of `lower` and `upper`."""
-        return quantiles(self.quantiles, (ndtri([0.025, 0.975]) - SCORES[0]) / np.ptp(SCORES))
+        share, below = np.modf(np.interp(ndtri([0.025, 0.975]), SCORES, range(len(SCORES))))
+        low, high = (self.quantiles[:, below.astype(int) + step] for step in (0, 1))
+        return (low + share * (high - low)).T
 
     def mass(self, lower: Array, upper: Array) -> Array:
         """The confidence that the truth lies between two values; NaN where that is unknown."""

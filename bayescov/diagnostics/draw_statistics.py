@@ -8,14 +8,8 @@ from scipy.special import ndtr
 
 from bayescov.numerics import Array
 from bayescov.numerics.convergence import ess_and_r_hat
+from bayescov.numerics.linalg import unit_of
 from bayescov.numerics.threads import blocks, thread_map
-
-
-def quantiles(ordered: Array, levels: Array) -> Array:
-    """(levels, ...) quantiles of values sorted along their last axis, as NumPy interpolates."""
-    place = np.asarray(levels) * (ordered.shape[-1] - 1)
-    low, high = ordered[..., np.floor(place).astype(int)], ordered[..., np.ceil(place).astype(int)]
-    return np.moveaxis(low + (high - low) * (place % 1), -1, 0)
 
 
 def sup_distance(ordered: Array, center: Array, sd: Array) -> Array:
@@ -50,10 +44,14 @@ class DrawStatistics:
             series = np.ascontiguousarray(np.moveaxis(draws[..., block], -1, 0))
             ordered = np.sort(series.reshape(len(series), -1))
             ordered[~np.isfinite(ordered[:, [0, -1]]).all(axis=1)] = np.nan  # NaN sorts last
-            spread = ordered.std(axis=-1, ddof=min(1, ordered.shape[-1] - 1))
+            unit = unit_of(abs(ordered[:, [0, -1]]).max(axis=1))
+            spread = unit * (ordered / unit[:, None]).std(
+                axis=-1, ddof=min(1, draws[..., 0].size - 1)
+            )
             ks = sup_distance(ordered, center[block], sd[block])
             mixing = np.where(np.isnan(ordered[:, 0]), np.nan, ess_and_r_hat(series))
-            return np.array([ordered.mean(-1), spread, ks, *mixing, *quantiles(ordered, levels)])
+            quantiles = np.quantile(ordered, levels, axis=-1)
+            return np.array([ordered.mean(-1), spread, ks, *mixing, *quantiles])
 
         parts = blocks(draws.shape[-1], 2 * draws[..., 0].size)
         return cls(*np.concatenate(list(thread_map(describe, parts)), axis=1))

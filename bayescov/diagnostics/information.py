@@ -27,7 +27,7 @@ def information_at(at: Matrices, graph: Graph | None) -> Information:
         return Unrestricted(at)
     if graph.decomposable:
         return Decomposable(at, graph)
-    return FreeEntries(at, graph.free, information(at.covariance, *graph.free))
+    return FreeEntries(at, graph.free)
 
 
 class Unrestricted(Information):
@@ -60,21 +60,23 @@ class Decomposable(Information):
 
 @dataclass(frozen=True, eq=False)
 class FreeEntries(Information):
-    """The information ``matrix`` for the precision's ``free`` (rows, columns)."""
+    """The information for the precision's ``free`` (rows, columns), on the correlation scale."""
 
     free: tuple[Indices, ...]
-    matrix: Array
 
     @cached_property
     def factor(self) -> Array:
-        return np.linalg.cholesky(self.matrix)
+        correlation = linalg.to_correlation(self.at.covariance)
+        return np.linalg.cholesky(information(correlation, *self.free))
 
     def variance(self, gradient: Gradient) -> Array:
         (rows, cols), variances = self.free, []
+        scales = np.sqrt(linalg.diagonal(self.at.covariance))
+        weights = (1 + (rows != cols)) / (scales[rows] * scales[cols])
         for part in blocks(len(gradient), gradient.rank * len(rows), at_least=32):
             slope = gradient[part].in_precision(self.at)
             left, right = slope.core @ slope.directions[..., rows], slope.directions[..., cols]
             entries = (left * right).sum(axis=1) + slope.log_det * self.at.covariance[rows, cols]
-            white = linalg.solve_lower(self.factor, (entries * (1 + (rows != cols))).T)
+            white = linalg.solve_lower(self.factor, (entries * weights).T)
             variances.append((white**2).sum(axis=0))
         return np.concatenate(variances)

@@ -9,9 +9,10 @@ from bayescov.data.fit import Fit
 from bayescov.functionals.gradient import CoefficientGradient, Gradient
 from bayescov.likelihoods.base import Likelihood
 from bayescov.numerics import Array, Indices, linalg
+from bayescov.numerics.blas import serial_blas
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.threads import blocks, serial_blas
+from bayescov.numerics.threads import blocks
 
 MOST_PARAMETERS, MOST_WORK = 6000, 5e10  # for which the information matrix is formed
 STEP = 1e-6  # of the differences, in units of one row's standard deviation

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
+from bayescov.data.collinearity import describe_collinearity
 from bayescov.data.wandering import WANDERING_MEND
 from bayescov.diagnostics.reference import Reference
 from bayescov.diagnostics.verdict import NOTABLE_INFLATION, Assessment, Finding
@@ -23,6 +24,7 @@ FIXED_ADVICE = {
     Finding.FIXED: "report its value, with no interval",
     Finding.WANDERS: WANDERING_MEND,
     Finding.OFF_GRAPH: "add that edge, or fit without a graph",
+    Finding.COLLINEAR: "drop one of those columns, and fit again",
     Finding.CHANGED: "report the credible interval",
     Finding.UNSEEN: "drop one of those columns, or report the credible interval with its prior",
 }
@@ -43,10 +45,8 @@ class Reasons:
             Finding.NOT_FINITE: lambda i: "its value is NaN or infinite in some draws",
             Finding.WANDERS: self._wanders,
             Finding.OFF_GRAPH: self._off_graph,
-            Finding.CHANGED: lambda i: (
-                "the model was changed after it was built, so the rows' own estimate and "
-                "confidence interval would not be for the same question"
-            ),
+            Finding.CHANGED: self._changed,
+            Finding.COLLINEAR: self._collinear,
             Finding.UNSEEN: self._unseen,
             Finding.SERIAL: self._undercoverage,
             Finding.FIXED: self._fixed,
@@ -126,6 +126,19 @@ class Reasons:
     def _is_inflated(self, i: int) -> bool:
         normal = self.case.normal
         return max(normal.tail_inflation[i], self.case.serial_inflation[i]) > NOTABLE_INFLATION
+
+    def _changed(self, i: int) -> str:
+        what = "the model was changed after it was built"
+        if not self.record.changed:
+            what = "the trace's data were changed after the fit"
+        return (
+            f"{what}, so the rows' own estimate and confidence interval would not be for the same "
+            "question"
+        )
+
+    def _collinear(self, i: int) -> str:
+        found = describe_collinearity(self.reference.likelihood.sample, self.reference.rounding)
+        return f"{found}, and this reflects the rounding"
 
     def _wanders(self, i: int) -> str:
         names = self.reference.likelihood.layout.columns.where(self.reference.wandering)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayescov.data.collinearity import rounding_variances
 from bayescov.data.fit import Fit
 from bayescov.data.parameters import Parameters
 from bayescov.data.wandering import wandering_columns
@@ -22,10 +23,13 @@ from bayescov.functionals.gradient import CoefficientGradient, Gradient
 from bayescov.likelihoods.base import Likelihood
 from bayescov.numerics import Array, Mask
 from bayescov.numerics.graph import Graph
+from bayescov.numerics.linalg import unit_of
+from bayescov.numerics.matrices import Matrices
 
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
 TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
 ESTIMATED_FACTOR = 10  # matches the 95% point of a t with a quarter of the effective rows
+NOTABLE_SHIFT = 0.05  # in standard deviations of one row's influence
 NEGLIGIBLE_ERROR, TOLERABLE_ERROR = 0.25, 0.5  # of a pivot, in standard errors
 
 
@@ -36,6 +40,7 @@ class Term(NamedTuple):
     pool: int
     gradient: Gradient | CoefficientGradient
     variance: Array  # for complete, independent Gaussian rows
+    units: Array  # in which those two measure the scalars, so that no square overflows
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,7 @@ class Normal:
     unseen: Mask
     wanders: Mask
     off_graph: Mask
+    collinear: Mask  # whether it turns on the rounding errors of nearly dependent columns
     # The factors on the variance. Only the first is in ``sd``.
     missing_inflation: Array
     tail_inflation: Array
@@ -60,7 +66,7 @@ class Normal:
 
     @classmethod
     def withheld(cls, size: int) -> "Normal":
-        return cls(*np.full((4, size), np.nan), *np.zeros((5, size), bool), *np.ones((4, size)))
+        return cls(*np.full((4, size), np.nan), *np.zeros((6, size), bool), *np.ones((4, size)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +90,28 @@ class Reference:
         return [] if rows is None else [Scores.of(rows, self.fit, pool) for pool in self.pools]
 
     @cached_property
+    def tail_scores(self) -> list[Scores]:
+        return [own.with_extremes() for own in self.scores]
+
+    @cached_property
     def wandering(self) -> Mask:
         return wandering_columns(self.likelihood.rows, self.fit.sample)
+
+    @cached_property
+    def rounding(self) -> Array:
+        return rounding_variances(self.likelihood.rows, self.likelihood.sample)
+
+    def _turns_on_rounding(
+        self, functionals: Sequence[Functional], center: Array, sd: Array
+    ) -> Mask:
+        """Whether each scalar would move notably if the rounding errors' variances were doubled."""
+        at, n = self.fit.estimate, self.fit.sample.pool_rows.min()
+        if not self.rounding.any() or any(one.rank < one.p for one in at.matrices):
+            return np.zeros(len(sd), dtype=bool)
+        pools = zip(at.matrices, self.rounding, strict=True)
+        coarser = [Matrices(covariance=one.covariance + np.diag(more)) for one, more in pools]
+        shift = values_of(functionals, replace(at, matrices=coarser)) - center
+        return (abs(shift) > NOTABLE_SHIFT * np.sqrt(n) * sd) & (sd > 0)
 
     @cached_property
     def missing_edges(self) -> list[MissingEdge | None]:
@@ -152,12 +178,10 @@ class Reference:
             rows[term.scalars] = np.minimum(rows[term.scalars], sample.pool_rows[term.pool])
         lost = self._missing_inflation(terms, variance) if sample.missingness else np.ones(size)
         rows /= np.fmax(lost, 1)
-        sd = np.sqrt(
-            np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance.clip(0) * lost)
-        )
+        sd = _sd(terms, np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance * lost))
 
         def tails(term: Term) -> Array:
-            return self.scores[term.pool].tail_inflation(
+            return self.tail_scores[term.pool].tail_inflation(
                 term.gradient, term.variance, bool(self.graph)
             )
 
@@ -179,6 +203,7 @@ class Reference:
             touching(lambda pool: missing and missing.unseen_pairs[pool]),
             touching(lambda _: self.wandering.any() and self.wandering[:, None] | self.wandering),
             touching(lambda pool: graph and bool(self.missing_edges[pool]) and ~graph.pattern),
+            self._turns_on_rounding(functionals, center, sd),
             lost,
             _inflation(terms, size, tails) if self.scores else np.ones(size),
             *self._serial_inflation(functionals, terms, size),
@@ -195,35 +220,35 @@ class Reference:
         gap = np.full(size, np.inf)
         for term in terms:
             gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
-        variance = _total(terms, size).clip(0) * normal.missing_inflation
-        sd = np.sqrt(np.where(np.isnan(normal.center) | (gap < EXACT_TIE), np.nan, variance))
+        variance = _total(terms, size) * normal.missing_inflation
+        sd = _sd(terms, np.where(np.isnan(normal.center) | (gap < EXACT_TIE), np.nan, variance))
         return replace(normal, sd=sd, gap=gap, tied=gap < EXACT_TIE)
 
     def _terms(self, functionals: Sequence[Functional], fit: Fit) -> list[Term]:
         """Pools are independent, and so are each one's matrix and coefficients."""
-        at, terms, first = fit.estimate, [], 0
+        at, terms, first, p = fit.estimate, [], 0, len(fit.sample.layout.columns)
         information: list[Information] = [information_at(one, self.graph) for one in at.matrices]
         for part in (part for functional in functionals for part in functional.linearize(at)):
             scalars = slice(first, first := first + part.size)
-            for pool, gradient in part.matrices.items():
-                matrix = at.matrices[pool]
-                if gradient is None or matrix.rank < (
-                    1 if gradient.of == "covariance" else matrix.p
-                ):
-                    gradient, variance = Gradient.undefined(part.size), np.full(part.size, np.nan)
-                else:
+            defined = {
+                pool: gradient
+                for pool, gradient in part.matrices.items()
+                if gradient is not None
+                and at.matrices[pool].rank >= (1 if gradient.of == "covariance" else p)
+            }
+            sizes = [gradient.size(at.matrices[pool]) for pool, gradient in defined.items()]
+            units = unit_of(np.max([np.zeros(part.size), *sizes], axis=0))
+            for pool in part.matrices:
+                gradient, variance = Gradient.undefined(part.size), np.full(part.size, np.nan)
+                if pool in defined:
+                    gradient = defined[pool] / units
                     variance = information[pool].variance(gradient) / fit.sample.pool_rows[pool]
-                terms.append(Term(scalars, pool, gradient, variance))
+                terms.append(Term(scalars, pool, gradient, variance, units))
             for pool, slope in part.coefficients.items():
-                variance = slope.variance(fit.leverage(pool), at.matrices[pool].covariance)
-                terms.append(
-                    Term(
-                        scalars,
-                        pool,
-                        slope,
-                        variance if at.matrices[pool].rank else variance * np.nan,
-                    )
-                )
+                slope, matrix = slope / units, at.matrices[pool]
+                variance = slope.variance(fit.leverage(pool), matrix.covariance)
+                variance *= 1 if matrix.rank else np.nan
+                terms.append(Term(scalars, pool, slope, variance, units))
         return terms
 
     @cached_property
@@ -282,6 +307,14 @@ def _total(terms: list[Term], size: int) -> Array:
     for term in terms:
         total[term.scalars] += term.variance
     return total
+
+
+def _sd(terms: list[Term], variance: Array) -> Array:
+    """In the scalars' own units."""
+    units = np.ones(len(variance))
+    for term in terms:
+        units[term.scalars] = term.units
+    return units * np.sqrt(variance.clip(0))
 
 
 def _inflation(terms: list[Term], size: int, factor: Callable[[Term], Array]) -> Array:

@@ -11,13 +11,12 @@ from bayescov.data.fit import Fit
 from bayescov.data.rows import Rows
 from bayescov.data.wandering import sort_keys, without_keys
 from bayescov.diagnostics.serial import Autoregressions, Dependence, long_run_ratio
+from bayescov.diagnostics.subsample import evenly_spaced_runs, with_extremes
 from bayescov.functionals.gradient import CoefficientGradient, Gradient
 from bayescov.numerics import Array, Indices, Mask, linalg
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks
 
-MOST_ROWS, MOST_CELLS = 20_000, 1_000_000  # that are looked at
-RUN = 100  # consecutive rows; a taller table is read in evenly spaced runs
 FEWEST_ROWS = 15  # that have all of a scalar's columns, where cells are empty
 # Standard errors above Gaussian data; each is passed by chance about once in a hundred.
 OVERALL_LIMIT, OWN_LIMIT = 2.6, 4.0
@@ -35,6 +34,8 @@ class Scores:
         Zero where ``empty``.
     empty : (rows, p) mask or None
     weights : (rows,) array or None
+    frequencies : (rows,) array or 1
+        How many of the table's rows each stands for, up to a factor.
     share : float
         The expected fourth moment of rows whitened by their own estimate, over the Gaussian one.
     """
@@ -46,15 +47,26 @@ class Scores:
     residuals: Array
     empty: Mask | None
     weights: Array | None
+    frequencies: Any
     share: float
 
     @classmethod
     def of(cls, rows: Rows, fit: Fit, pool: int) -> Self:
-        sample, p = fit.sample, len(fit.sample.layout.columns)
-        classes = sample.layout.pools[pool]
-        chosen = rows.members(classes)
-        if (step := 1 + len(chosen) // min(MOST_ROWS, MOST_CELLS // p)) > 1:
-            chosen = chosen[np.arange(len(chosen)) // RUN % step == 0]
+        layout = fit.sample.layout
+        runs = evenly_spaced_runs(rows.members(layout.pools[pool]), len(layout.columns))
+        return cls._of_chosen(rows, fit, pool, runs, 1)
+
+    def with_extremes(self) -> Self:
+        """For tails: the runs of a tall table can miss the few rows that decide a variance."""
+        members = self.rows.members(self.fit.sample.layout.pools[self.pool])
+        if len(members) == len(self.chosen):
+            return self
+        chosen = with_extremes(self.chosen, members, self.rows, self.fit.estimate, self.pool)
+        return self._of_chosen(self.rows, self.fit, self.pool, *chosen)
+
+    @classmethod
+    def _of_chosen(cls, rows: Rows, fit: Fit, pool: int, chosen: Indices, frequencies: Any) -> Self:
+        sample, classes = fit.sample, fit.sample.layout.pools[pool]
         counts, dof = sample.counts[classes], sample.scatter.dof[pool]
         kept = 1 - (sample.known_mean is None) / counts - len(sample.layout.terms) / counts.sum()
         share = counts.sum() * (counts @ kept**2) / max(dof * (dof + 2), 1)
@@ -63,7 +75,7 @@ class Scores:
             empty = np.isnan(residuals)
             residuals[empty] = 0
         weights = None if rows.weights is None else rows.weights[chosen]
-        return cls(rows, fit, pool, chosen, residuals, empty, weights, float(share))
+        return cls(rows, fit, pool, chosen, residuals, empty, weights, frequencies, float(share))
 
     @property
     def matrix(self) -> Matrices:
@@ -120,7 +132,7 @@ class Scores:
         mostly_complete = weights is None or np.count_nonzero(weights) > len(self.chosen) / 2
         if self.matrix.rank < p or expected <= 0.1 * p or not mostly_complete:
             return self.marginal_kurtosis
-        (variance,), (n,) = _variances(self._distances[None], weights)
+        (variance,), (n,) = self._variances(self._distances[None], weights)
         excess = variance / expected - 1
         return 2 * excess / (p + 2) * (excess > OVERALL_LIMIT * np.sqrt(2 * (p + 2) / (p * n)))
 
@@ -131,14 +143,16 @@ class Scores:
         if not varied.any():
             return 0.0
         values = self.residuals[:, varied]
-        weights = np.ones((len(values), 1)) if self.weights is None else self.weights[:, None] ** 2
+        weights = self._squared_weights(self.weights)[:, None]
         weights = weights * (
             np.ones(values.shape) if self.empty is None else ~self.empty[:, varied]
         )
         unit = values / np.sqrt(np.average(values**2, axis=0, weights=weights))
         excess = np.average(np.square(unit**2), weights=weights) / (3 * self.share) - 1
         n = weights.sum() ** 2 / (weights**2).sum() / unit.shape[1]
-        error = np.sqrt(8 / 3 * (linalg.to_correlation(unit.T @ unit) ** 4).mean() / n)
+        error = np.sqrt(
+            8 / 3 * (linalg.to_correlation(unit.T * self.frequencies @ unit) ** 4).mean() / n
+        )
         return excess * (excess > OVERALL_LIMIT * error)
 
     def tail_inflation(self, gradient: Any, variance: Array, on_graph: bool) -> Array:
@@ -156,7 +170,7 @@ class Scores:
             elliptical = np.fmax(1 + kurtosis * (1 + trace**2 / variance), 1)
             if on_graph:
                 return elliptical
-            spread, n = np.hstack([_variances(*part) for part in self._influences(gradient)])
+            spread, n = np.hstack([self._variances(*part) for part in self._influences(gradient)])
             expected = self.share * variance - (1 - self.share) * trace**2
             own = np.where(expected > 0.05 * variance, spread / expected, 1)
             own[n < FEWEST_ROWS * (self.empty is not None)] = 1
@@ -171,14 +185,16 @@ class Scores:
             part = slice(first, first := first + len(influence))
             levers = (gradient.rows[part] @ self._levers).transpose(0, 2, 1)
             expected = np.vecdot(levers @ gradient[part].gram(self.matrix.covariance), levers)
-            squares = np.ones(len(self.chosen)) if weights is None else weights**2
+            squares = self._squared_weights(weights)
             with np.errstate(invalid="ignore", divide="ignore"):
                 total = (squares * expected).sum(axis=1)
                 ratio = (squares * influence**2).sum(axis=1) / total * rows / dof
-                error = np.sqrt(2 * ((squares * expected) ** 2).sum(axis=1)) / total
+                error = np.sqrt(2 * ((squares * expected / total[:, None]) ** 2).sum(axis=1))
                 ratio = np.where(ratio > 1 + OVERALL_LIMIT * error, ratio, 1)
                 if weights is not None:  # which may be larger where the leverage is
-                    ratio *= np.nan_to_num(total / (weights * expected).sum(axis=1), nan=1)
+                    ratio *= np.nan_to_num(
+                        total / (self.frequencies * weights * expected).sum(axis=1), nan=1
+                    )
             ratios.append(ratio)
         return np.concatenate(ratios)
 
@@ -194,10 +210,10 @@ class Scores:
 
     def robust_inflation(self, gradient: Gradient) -> float:
         """The factor on the variance of one product of residuals, if those are uncorrelated."""
-        influence, weights = next(self._influences(gradient))
-        (spread,), (n,) = _variances(influence, weights)
+        whole = self.with_extremes()
+        (spread,), (n,) = whole._variances(*next(whole._influences(gradient)))
         own = spread / np.diag(gradient.gram(self.matrix.covariance)[0]).prod()
-        tails = max(1 + self.marginal_kurtosis, own if n >= FEWEST_ROWS else 1)
+        tails = max(1 + whole.marginal_kurtosis, own if n >= FEWEST_ROWS else 1)
         return tails * (max(self.serial_inflation(gradient)[0], 1) if self.dependence else 1)
 
     @cached_property
@@ -233,13 +249,17 @@ class Scores:
             involved = np.empty(0, bool) if self.empty is None else part.involved(self.matrix.p)
             yield influence, self._row_weights(involved)
 
+    def _squared_weights(self, weights: Array | None) -> Array:
+        return self.frequencies * (np.ones(len(self.chosen)) if weights is None else weights**2)
 
-def _variances(values: Array, weights: Array | None) -> Array:
-    """Of (series, rows) values that enter a weighted sum; then each one's effective rows."""
-    if weights is None:
-        return np.array([values.var(axis=1), np.full(len(values), values.shape[1])])
-    squares = np.broadcast_to(weights**2, values.shape)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        offsets = values - ((weights * values).sum(axis=1) / weights.sum(axis=1))[:, None]
-        total = squares.sum(axis=1)
-        return np.array([np.vecdot(squares, offsets**2) / total, total**2 / (squares**2).sum(1)])
+    def _variances(self, values: Array, weights: Array | None) -> Array:
+        """Of (series, rows) values that enter a weighted sum; then each one's effective rows."""
+        if weights is None and np.isscalar(self.frequencies):
+            return np.array([values.var(axis=1), np.full(len(values), values.shape[1])])
+        squares = np.broadcast_to(self._squared_weights(weights), values.shape)
+        counts = self.frequencies * (1 if weights is None else weights)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            offsets = values - (np.vecdot(values, counts) / counts.sum(axis=-1))[:, None]
+            total = squares.sum(axis=1)
+            rows = total**2 / np.vecdot(squares, squares)
+            return np.array([np.vecdot(squares, offsets**2) / total, rows])

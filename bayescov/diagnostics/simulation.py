@@ -15,8 +15,9 @@ from bayescov.data.rows import Rows
 from bayescov.diagnostics.serial import BURN_IN, Autoregressions
 from bayescov.likelihoods.base import Likelihood
 from bayescov.numerics import Array, linalg
+from bayescov.numerics.blas import serial_blas
 from bayescov.numerics.graph import Graph
-from bayescov.numerics.threads import blocks, lengths, serial_blas
+from bayescov.numerics.threads import blocks, lengths
 
 FEWEST, MOST, BUDGET = 100, 400, 1e10  # tables, and the multiplications for all their fits
 MOST_FAILURES = 0.05  # the share of the tables that may have no estimate

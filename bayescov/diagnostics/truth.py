@@ -10,7 +10,7 @@ from bayescov.data.parameters import Parameters, fixed_means
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.linalg import is_definite
 from bayescov.numerics.matrices import Matrices
-from bayescov.tables.labels import from_xarray
+from bayescov.tables.labels import in_memory
 
 
 def read_truth(truth: ArrayLike, layout: Layout, known_mean: object = None) -> Parameters:
@@ -18,7 +18,7 @@ def read_truth(truth: ArrayLike, layout: Layout, known_mean: object = None) -> P
     means = None
     if isinstance(truth, tuple) and _has_means(truth, layout):
         truth, means = truth[0], read_means(truth[1], layout, "the true means")
-    truth, pools = from_xarray(truth), len(layout.pools)
+    truth, pools = in_memory(truth), len(layout.pools)
     if isinstance(truth, Mapping) and layout.classes:
         order = layout.classes.order(truth, "truth")
         given = [list(truth.values())[position] for position in order]

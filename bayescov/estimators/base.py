@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from bayescov.numerics import Array, ArrayLike
-from bayescov.tables.labels import column_names, from_xarray
+from bayescov.tables.labels import column_names, in_memory
 from bayescov.tables.table import Table, read_rows, read_table
 
 
@@ -27,7 +27,7 @@ class TableEstimator(BaseEstimator):
 
     def _read_new(self, X: ArrayLike, allow_gaps: bool = False) -> Array:
         check_is_fitted(self)
-        X = from_xarray(_as_table(X))
+        X = _as_table(X)
         if isinstance(X, Mapping) and any(map(np.ndim, X.values())):
             X = pd.DataFrame(X)  # columns, as in fit, and not one row
         if not self._named and (names := column_names(X)) is not None:
@@ -83,6 +83,7 @@ def _by_position(frame: ArrayLike, names: list[Hashable]) -> ArrayLike:
 
 def _as_table(X: ArrayLike) -> ArrayLike:
     """Apply scikit-learn's rules on shape and type, which are stricter than the intake's."""
+    X = in_memory(X)
     if isinstance(X, Mapping) or column_names(X) is not None or hasattr(X, "to_pandas"):
         return X
     if np.ma.isMaskedArray(X):

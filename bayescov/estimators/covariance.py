@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 
+from bayescov.data.collinearity import warn_of_collinearity
 from bayescov.data.intake import read_model_table
 from bayescov.data.layout import Layout
 from bayescov.data.parameters import Parameters
@@ -21,8 +22,8 @@ from bayescov.models.priors.matched_wishart import MatchedWishart
 from bayescov.models.priors.shrinkage import Shrinkage
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, linalg
+from bayescov.numerics.blas import serial_blas
 from bayescov.numerics.samplers import WishartSampler
-from bayescov.numerics.threads import serial_blas
 from bayescov.sampling.chains import Chains
 from bayescov.sampling.routes import sample_problem
 from bayescov.tables.labels import Labels
@@ -89,6 +90,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
             rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
             with serial_blas():
                 problem = _pose(likelihood, self.prior)
+                warn_of_collinearity(likelihood.rows, problem.sample)
             location[varied], covariance[block] = _posterior_means(problem, rng)
             precision[block] = linalg.invert(covariance[block])
         self._record_columns(table)

@@ -34,7 +34,9 @@ class MeanFunctional(Functional):
             total, welch = sum(variances), dof[0]
             with np.errstate(invalid="ignore", divide="ignore"):
                 if len(dof) > 1:
-                    welch = total**2 / sum(v**2 / m for v, m in zip(variances, dof, strict=True))
+                    welch = 1 / sum(
+                        (v / total) ** 2 / m for v, m in zip(variances, dof, strict=True)
+                    )
                 limits[own] = values[own, None] + np.sqrt(total) * pivots.student_t(welch, z[own])
         return limits
 

@@ -92,7 +92,7 @@ class custom(MatrixFunctional):
     def _compile(self, p: int) -> Compiled:
         import pytensor
         import pytensor.tensor as pt
-        from pytensor.graph.replace import vectorize_graph
+        from pytensor.graph import vectorize_graph
 
         matrix, stack = pt.dmatrix("matrix"), pt.dtensor3("stack")
         try:

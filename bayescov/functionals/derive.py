@@ -53,6 +53,7 @@ def derive(idata: xr.DataTree, functionals: Wanted) -> xr.DataTree:
     groups["posterior"] = groups["posterior"].assign_coords(
         chain=posterior["chain"].values, draw=posterior["draw"].values
     )
+    groups["posterior"].attrs |= posterior.attrs
     groups |= {name: idata[name].to_dataset() for name in KEPT_GROUPS if name in idata.children}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=idata.attrs), **groups})
 

@@ -57,9 +57,12 @@ class eigenvalue(MatrixFunctional):
     def gradient(self, matrix: Matrices, columns: Labels) -> Gradient:
         position = self.position(matrix)
         values, vectors = matrix.spectrum
-        slope = 1.0 if self.of == "covariance" else -(values[position] ** -2)
-        gap = log_gaps(values)[position : position + 2].min()
-        return Gradient("covariance", vectors.T[None, [position]], np.full((1, 1, 1), slope), gap)
+        direction, sign = vectors.T[None, [position]], np.ones((1, 1, 1))
+        if self.of == "precision":
+            direction, sign = direction / values[position], -sign
+        return Gradient(
+            "covariance", direction, sign, log_gaps(values)[position : position + 2].min()
+        )
 
     def limits(self, estimate: Estimate, columns: Labels, z: Array) -> Array:
         i, power = self.position(estimate.matrix), 1 if self.of == "covariance" else -1

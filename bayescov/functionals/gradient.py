@@ -105,6 +105,15 @@ class Gradient:
     def __getitem__(self, part: slice) -> Self:
         return replace(self, directions=self.directions[part], core=self.core[part])
 
+    def size(self, at: Matrices) -> Array:
+        """Each scalar's order of magnitude, found without squaring it."""
+        roots = np.sqrt(abs(self.product(at)))
+        return (roots * roots.mT).max(axis=(1, 2), initial=abs(self.log_det))
+
+    def __truediv__(self, units: Array) -> Self:
+        """For scalars in other units. Those with a log-determinant are never extreme."""
+        return replace(self, core=self.core / units[:, None, None])
+
     def __neg__(self) -> Self:
         return replace(self, core=-self.core, log_det=-self.log_det)
 
@@ -160,6 +169,9 @@ class CoefficientGradient:
 
     def __getitem__(self, part: slice) -> Self:
         return replace(self, rows=self.rows[part], columns=self.columns[part])
+
+    def __truediv__(self, units: Array) -> Self:
+        return replace(self, columns=self.columns / units[:, None, None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 import pymc as pm
 
+from bayescov.data.collinearity import warn_of_collinearity
 from bayescov.data.intake import Data, read_class_samples, read_sample
 from bayescov.data.wandering import warn_of_wandering
 from bayescov.likelihoods.choice import likelihood_of
@@ -9,7 +10,7 @@ from bayescov.models.assembly import assemble
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import ArrayLike
-from bayescov.numerics.threads import serial_blas
+from bayescov.numerics.blas import serial_blas
 
 
 def covariance_model(
@@ -105,4 +106,5 @@ def _model(data: Data, prior: Prior | None, mean: ArrayLike) -> pm.Model:
     with serial_blas():
         problem = Problem.pose(likelihood, prior, mean)
         warn_of_wandering(problem.likelihood.rows, problem.sample)
+        warn_of_collinearity(problem.likelihood.rows, problem.sample)
         return assemble(problem)

@@ -3,7 +3,7 @@
 import numpy as np
 import pymc as pm
 
-from bayescov.models.assembly import original_problem
+from bayescov.models.model import original_problem
 
 
 def log_evidence(model: pm.Model) -> float:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions import Continuous, SymbolicRandomVariable
 from pymc.distributions.shape_utils import change_dist_size
-from pymc.logprob.abstract import _logprob
-from pymc.logprob.transforms import Transform
+from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from bayescov.data.layout import Layout
@@ -27,17 +26,17 @@ class InitialPointRV(SymbolicRandomVariable):
     _print_name = ("Anchored", r"\operatorname{Anchored}")
 
 
-@_logprob.register(InitialPointRV)
-def _(
-    op: InitialPointRV, values: list[Any], prior: Any, start: Any, **kwargs: Any
-) -> TensorVariable:
-    logp = pm.logp(prior, *values, warn_rvs=False)
-    return logp.sum(axis=tuple(range(prior.owner.op.ndim_supp - op.ndim_supp, 0)))
+class InitialPoint(Continuous):
+    """Defining this tells PyMC the density and the starting point of an `InitialPointRV`."""
 
+    rv_type = InitialPointRV
 
-@_support_point.register(InitialPointRV)
-def _(op: InitialPointRV, rv: Any, prior: Any, start: Any) -> TensorVariable:
-    return start
+    def logp(value, prior: Any, start: Any, summed: Any) -> TensorVariable:
+        logp = pm.logp(prior, value, warn_rvs=False)
+        return logp.sum(axis=tuple(range(-int(summed.data), 0)))
+
+    def support_point(rv, prior: Any, start: Any, summed: Any) -> TensorVariable:
+        return start
 
 
 def add_with_initial_point(
@@ -46,11 +45,11 @@ def add_with_initial_point(
     """Add ``prior``, repeated to the shape of ``start``, to the current model."""
     if prior.ndim < start.ndim:
         prior = change_dist_size(prior, start.shape[: start.ndim - prior.ndim], expand=True)
-    inputs = [prior, pt.as_tensor(start)]
-    outputs = [pt.specify_shape(prior, start.shape)]
-    op = InitialPointRV(
-        inputs, outputs, ndim_supp=max(prior.owner.op.ndim_supp, transform.ndim_supp or 0)
-    )
+    own = prior.owner.op.ndim_supp
+    joint = max(own, transform.ndim_supp or 0)
+    # The last input is the number of further axes that the transform treats as one value.
+    inputs = [prior, pt.as_tensor(start), pt.constant(joint - own)]
+    op = InitialPointRV(inputs, [pt.specify_shape(prior, start.shape)], ndim_supp=joint)
     return pm.modelcontext(None).register_rv(
         op(*inputs), name, dims=dims, default_transform=transform
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from bayescov.models.distributions.gaussian import half_log_det

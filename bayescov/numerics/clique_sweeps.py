@@ -1,12 +1,12 @@
 """The compiled inner loop of the G-Wishart's Gibbs sampler."""
 
-import numba
 import numpy as np
 
 from bayescov.numerics import Array, Indices
+from bayescov.numerics.jit import compiled
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def sweep(
     precision: Array, covariance: Array, members: Indices, sizes: Indices, roots: Array, out: Array
 ) -> None:
@@ -55,7 +55,7 @@ def sweep(
                 out[step // thin, i, j] = precision[i, j]
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _invert_and_solve(block: Array, right: Array, k: int) -> None:
     """Gauss-Jordan in place: the leading k × k block becomes its inverse, which is applied."""
     for a in range(k):

@@ -92,6 +92,7 @@ class CliqueGibbs(Sampler):
             ]
         )
         entries -= entries.mean(axis=0)
+        entries /= abs(entries).max(axis=0)  # or their squares could overflow
         slowest = ((entries[1:] * entries[:-1]).sum(axis=0) / (entries**2).sum(axis=0)).max()
         if slowest < GREATEST_AUTOCORRELATION:
             return self

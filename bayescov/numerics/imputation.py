@@ -15,16 +15,16 @@ outermost function changes. Arrays are read flat, at unsigned offsets, so that l
 from math import sqrt
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numba import uintp
 from numba.extending import register_jitable
 
 from bayescov.numerics import Array, Indices
+from bayescov.numerics.jit import compiled
 
 _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
 _inner = register_jitable(forceinline=True, **_OPTIONS)
-_compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)
+_compiled = compiled(**_OPTIONS)
 
 
 class Holes(NamedTuple):

@@ -33,6 +33,23 @@ def to_correlation(matrix: Array) -> Array:
     return matrix / outer(np.where(scale > 0, scale, 1.0))
 
 
+def unit_of(size: Array) -> Array:
+    """One, or for a size whose powers would overflow or vanish, the nearest power of two."""
+    exponent = np.frexp(size)[1]
+    return np.ldexp(1.0, np.where(abs(exponent) > 64, exponent - 1, 0))
+
+
+def extremes(rows: Array) -> Array:
+    """The (2, p) least and greatest value of each column; NaN if it has one."""
+    p = rows.shape[1]
+    if rows.flags.c_contiguous and len(rows) > (run := 1024 // p) > 1:
+        # NumPy reduces long rows ten times faster than short ones.
+        whole = len(rows) - len(rows) % run
+        long = rows[:whole].reshape(-1, run * p)
+        rows = np.vstack([np.reshape([long.min(axis=0), long.max(axis=0)], (-1, p)), rows[whole:]])
+    return np.array([rows.min(axis=0), rows.max(axis=0)])
+
+
 def rank(matrix: Array) -> int:
     """The lowest rank in a stack of positive semi-definite matrices."""
     p, correlation = matrix.shape[-1], to_correlation(matrix)

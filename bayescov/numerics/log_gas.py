@@ -1,10 +1,10 @@
 """Prior draws of a symmetric Gaussian matrix whose eigenvalues are confined to an interval."""
 
-import numba
 import numpy as np
 from scipy.stats import ortho_group
 
 from bayescov.numerics import Array
+from bayescov.numerics.jit import compiled
 from bayescov.numerics.linalg import symmetrize
 
 
@@ -14,7 +14,7 @@ def truncated_gaussian(rng: np.random.Generator, p: int, low: float, high: float
     return symmetrize(vectors * _eigenvalues(rng, p, low, high) @ vectors.T)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _eigenvalues(rng: np.random.Generator, p: int, low: float, high: float) -> Array:
     """Slice sampling of each eigenvalue between its neighbours, from a fresh start."""
     high = min(high, low + 4 * np.sqrt(p) + 10)  # the mass beyond is below rounding error
@@ -34,7 +34,7 @@ def _eigenvalues(rng: np.random.Generator, p: int, low: float, high: float) -> A
     return values
 
 
-@numba.njit(cache=True)
+@compiled()
 def _log_conditional(values: Array, i: int, value: float) -> float:
     total = -(value**2) / 2
     for j in range(len(values)):

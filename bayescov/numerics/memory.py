@@ -1,8 +1,6 @@
 """Refusing at once what would not fit in memory."""
 
-from contextlib import suppress
-from pathlib import Path
-
+import proclimits
 import psutil
 
 HEADROOM = 1.2
@@ -23,6 +21,6 @@ def _free_bytes() -> int:
     process, free = psutil.Process(), [psutil.virtual_memory().available]
     if hasattr(process, "rlimit") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
         free.append(limit - process.memory_info().vms)
-    with suppress(OSError, ValueError):  # no container, or one whose limit reads "max"
-        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    if container := proclimits.get_memory_budget():
+        free.append(container.available)
     return min(free)

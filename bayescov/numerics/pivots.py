@@ -80,7 +80,7 @@ def bilinear(estimate: Estimate, of: Side, blocks: Array, z: Array) -> Array:
 
     Scaled to equal length, the directions' sum and difference have nearly independent exact pivots.
     """
-    size = np.sqrt(blocks[:, 0, 0] * blocks[:, 1, 1])[:, None]
+    size = (np.sqrt(blocks[:, 0, 0]) * np.sqrt(blocks[:, 1, 1]))[:, None]
     plus, minus = (size + blocks[:, 0, 1:]) / 2, (size - blocks[:, 0, 1:]) / 2
     dof, rows = estimate.dof_of(of), estimate.rows
 
@@ -159,10 +159,11 @@ def explained_share(estimate: Estimate, k: int, z: Array) -> Array:
     own, other = values.sum(), others.sum() + biases.sum()
     if not (own > 0 and other > 0):
         return np.full(z.shape, np.nan)
-    squares = max(others @ others - others.sum() ** 2 / m, other**2 / len(others))
-    own_variance, other_variance = 2 / m * (values @ values) / own**2, 2 / m * squares / other**2
+    shares, rest_shares = values / own, others / other
+    squares = max(rest_shares @ rest_shares - rest_shares.sum() ** 2 / m, 1 / len(others))
+    own_variance, other_variance = 2 / m * (shares @ shares), 2 / m * squares
     # What the two sides trade adds to the variance of each, and leaves their sum alone.
-    traded = values**2 @ excesses * (1 / own + 1 / other) ** 2
+    traded = (values / own + values / other) ** 2 @ excesses
     logit = sign * (np.log(own / other) + (own_variance - other_variance) / 2)
     return special.expit(logit + z * np.sqrt(own_variance + other_variance + traded))
 

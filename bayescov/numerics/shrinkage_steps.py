@@ -14,12 +14,12 @@ from collections.abc import Callable
 from math import copysign, exp, expm1, log, pi, sin, sqrt
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
 from numpy.random import Generator
 
 from bayescov.numerics import Array
+from bayescov.numerics.jit import compiled
 
 # The prior of each log eigenvalue; see `_log_value_prior`.
 UPPER_STRETCH, CEILING, OUTLIER_SD = 3.0, 12.0, 4.0
@@ -37,7 +37,7 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "
 _inner = register_jitable(forceinline=True, **_OPTIONS)
 
 
-@numba.njit(cache=True, nogil=True, **_OPTIONS)
+@compiled(**_OPTIONS)
 def run(
     rng: Generator,
     scatter: Array,

@@ -4,32 +4,16 @@ Work is cut into blocks by its size alone, and BLAS runs one thread a block. On 
 matrices that is also faster than BLAS's own threads.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-from threadpoolctl import ThreadpoolController
 
 from bayescov.numerics import Array
+from bayescov.numerics.blas import allowed_threads, limit_this_thread, serial_blas
 
 BLOCK_FLOATS = 2**17  # one megabyte, which stays in a core's cache
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, so that its rounding is the same on any number of cores."""
-    with _blas().limit(limits=1):
-        yield
 
 
 def blocks(count: int, floats_each: int, at_least: int = 1) -> list[slice]:
@@ -49,13 +33,12 @@ def seeded(rng: np.random.Generator, parts: list[slice]) -> list[tuple[np.random
 
 def thread_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Map in order, on as many threads as BLAS is allowed (``OMP_NUM_THREADS``, threadpoolctl)."""
-    allowed = [library.num_threads for library in _blas().lib_controllers]
-    workers = min(len(items), *(allowed or [os.cpu_count() or 1]))
+    workers = min(len(items), allowed_threads())
     with serial_blas():
         if workers <= 1:
             yield from map(function, items)
         else:
-            with ThreadPoolExecutor(workers) as pool:
+            with ThreadPoolExecutor(workers, initializer=limit_this_thread) as pool:
                 # Few tasks wait at a time, so an interrupted caller leaves little running.
                 waiting: deque[Future[R]] = deque()
                 for item in items:

@@ -13,10 +13,11 @@ from bayescov.data.parameters import Parameters, fixed_means
 from bayescov.functionals.base import Directions, Functional
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array
+from bayescov.numerics.blas import serial_blas
 from bayescov.numerics.matrices import Side
 from bayescov.numerics.projected import ProjectedWishart
 from bayescov.numerics.samplers import IndependentSampler, Sampler, State, WishartSampler
-from bayescov.numerics.threads import blocks, lengths, seeded, serial_blas, thread_map
+from bayescov.numerics.threads import blocks, lengths, seeded, thread_map
 from bayescov.progress import compiling_notice, progress
 from bayescov.sampling import cycle
 from bayescov.sampling.metropolis import exact_sampler

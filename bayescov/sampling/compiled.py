@@ -13,9 +13,9 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
-from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorVariable
 
+from bayescov.models.pymc_internals import toposort
 from bayescov.numerics import Array
 
 KEPT_SHAPES = 16

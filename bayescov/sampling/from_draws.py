@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
+from arviz_base import rcParams
 
 from bayescov.data.intake import read_means, read_sample
 from bayescov.likelihoods.choice import likelihood_of
@@ -98,12 +99,12 @@ def _aligned(draws: ArrayLike, columns: Labels, axes: int, what: str) -> ArrayLi
     draws = draws.transpose("chain", "draw", "sample", ..., missing_dims="ignore")
     for dim in set(draws.dims[-axes:]) & set(draws.indexes):
         names = draws[dim].values.tolist()
-        if names != list(range(len(names))):
+        if names != list(range(first := rcParams["data.index_origin"], first + len(names))):
             draws = draws.isel({dim: columns.order(names, what)})
         elif names != list(columns) and set(names) == set(columns):
             # ArviZ gives these labels to any dimension that has none.
             raise ValueError(
-                f"The labels 0, 1, ... of {what} could be positions or the data's names, which "
+                f"The labels of {what} could be positions or the data's names, which "
                 "are in another order. Pass its .values for positions, or sort the data's columns."
             )
     return draws

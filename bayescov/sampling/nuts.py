@@ -1,18 +1,25 @@
 """The route that is always valid."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import xarray as xr
+from arviz_base import rc_context
 
 from bayescov.likelihoods.complete import CompleteRows
-from bayescov.models.assembly import assemble, current_record
+from bayescov.models.assembly import assemble
+from bayescov.models.model import current_record
 from bayescov.models.problem import Problem
+from bayescov.numerics.blas import allowed_threads
 from bayescov.progress import progress
 from bayescov.sampling.compiled import compile_model
+from bayescov.traces.checksum import ATTRIBUTE
 from bayescov.traces.groups import labelled, write_trace
 from bayescov.traces.record import RECORD_DIM
 
@@ -20,6 +27,17 @@ TUNING_DRAWS = 400
 TARGET_ACCEPT = 0.9  # at PyMC's 0.8, a binding bound gives the odd divergence
 
 
+@contextmanager
+def _default_settings() -> Iterator[None]:
+    """Those of PyTensor and ArviZ under which PyMC and nutpie can sample a float64 model."""
+    with (
+        pytensor.config.change_flags(floatX="float64"),
+        rc_context({"data.sample_dims": ("chain", "draw")}),
+    ):
+        yield
+
+
+@_default_settings()
 def sample_model(
     model: pm.Model, shape: tuple[int, int], rng: np.random.Generator, progressbar: bool
 ) -> xr.DataTree:
@@ -28,6 +46,7 @@ def sample_model(
     trace = pm.sample(
         draws,
         chains=chains,
+        cores=min(chains, allowed_threads()),
         model=model,
         random_seed=rng,
         target_accept=_target_accept(model),
@@ -40,11 +59,14 @@ def sample_model(
     if cut_short or any(last.isnull().all() for last in _last_draws(trace)):
         raise KeyboardInterrupt  # PyMC swallows it, and returns what it has
     if RECORD_DIM in trace.children.get("constant_data", xr.DataTree()).coords:
-        record = {RECORD_DIM: [current_record(model).to_json()]}
-        trace["constant_data"] = trace["constant_data"].dataset.assign_coords(record)
+        record = current_record(model)
+        label = {RECORD_DIM: [record.to_json()]}
+        trace["constant_data"] = trace["constant_data"].dataset.assign_coords(label)
+        trace.attrs[ATTRIBUTE] = record.checksum
     return trace
 
 
+@_default_settings()
 def sample_unchanged(
     problem: Problem, shape: tuple[int, int], rng: np.random.Generator, progressbar: bool
 ) -> xr.DataTree:
@@ -76,6 +98,7 @@ def _sample_compiled(
             draws=draws,
             tune=TUNING_DRAWS,
             chains=chains,
+            cores=min(chains, allowed_threads()),
             seed=int(rng.integers(2**32)),
             target_accept=_target_accept(model),
             save_warmup=False,

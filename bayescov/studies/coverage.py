@@ -19,7 +19,7 @@ from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
 from bayescov.studies.replicates import INTERVALS, Cell
 from bayescov.tables.arguments import read_ci_prob, require_above, require_integer
-from bayescov.tables.labels import Labels, column_names, from_xarray
+from bayescov.tables.labels import Labels, column_names, in_memory
 
 BATCH = 25  # replicates a task
 
@@ -118,7 +118,7 @@ def coverage(
 
 
 def _truth(covariance: ArrayLike, means: ArrayLike) -> Parameters:
-    covariance, means = from_xarray(covariance), from_xarray(means)
+    covariance, means = in_memory(covariance), in_memory(means)
     pooled = not isinstance(covariance, Mapping) and np.ndim(covariance) == 2
     first = (
         covariance
@@ -142,7 +142,9 @@ def _truth(covariance: ArrayLike, means: ArrayLike) -> Parameters:
 def _run(jobs: list[Job], n_jobs: int, client: Any) -> Iterator[Array]:
     if client is None:
         workers = min(joblib.effective_n_jobs(n_jobs), len(jobs))
-        parallel = joblib.Parallel(workers, return_as="generator")
+        # The multiprocessing backend can only return all results at once.
+        streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+        parallel = joblib.Parallel(workers, return_as="generator" if streams else "list")
         yield from parallel(joblib.delayed(Cell.run)(*job) for job in jobs)
     else:
         futures = [client.submit(Cell.run, *job, pure=False) for job in jobs]

@@ -18,7 +18,8 @@ from bayescov.likelihoods.choice import likelihood_of
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
-from bayescov.numerics.threads import lengths, serial_blas
+from bayescov.numerics.blas import serial_blas
+from bayescov.numerics.threads import lengths
 from bayescov.sampling.chains import Chains
 from bayescov.sampling.routes import sample_problem
 from bayescov.traces.groups import count_divergences

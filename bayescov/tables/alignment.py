@@ -5,7 +5,7 @@ import pandas as pd
 
 from bayescov.numerics import Array, ArrayLike, Mask
 from bayescov.tables.input_warnings import warn
-from bayescov.tables.labels import listing
+from bayescov.tables.labels import in_memory, listing
 from bayescov.tables.table import Table
 
 MOST_LONG_STEPS = 0.08  # the share that holidays stay under
@@ -74,7 +74,7 @@ def check_times(table: Table, members: Mask) -> None:
 
 def read_weights(weights: ArrayLike, table: Table, used: Mask) -> Array:
     """The weights of the ``used`` rows."""
-    if np.shape(weights)[1:] not in {(), (1,)} or not np.ndim(weights):
+    if np.shape(weights := in_memory(weights))[1:] not in {(), (1,)} or not np.ndim(weights):
         raise ValueError(f"weights needs a number for each row, but has shape {np.shape(weights)}.")
     refuse_misaligned(weights, table, "weights")
     try:

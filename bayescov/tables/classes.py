@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from bayescov.numerics import ArrayLike, Indices
 from bayescov.tables.alignment import refuse_reordered
 from bayescov.tables.input_warnings import warn_of_labels_among_columns
-from bayescov.tables.labels import listing
+from bayescov.tables.labels import in_memory, listing
 from bayescov.tables.table import Table
 
 MANY_LABELS = 5000  # for fewer, starting a Polars query costs more than it saves
@@ -18,7 +18,7 @@ MANY_LABELS = 5000  # for fewer, starting a Polars query costs more than it save
 
 def read_classes(y: ArrayLike, table: Table) -> tuple[NDArray[Any], Indices]:
     """The sorted classes, and the position among them of each of the table's rows."""
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+    if isinstance(y := in_memory(y), pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if not (isinstance(y, pd.Series | np.ndarray) or nw.dependencies.is_polars_series(y)):
         y = np.asarray(y, dtype=object)  # so that numbers among words stay numbers

@@ -11,7 +11,9 @@ from scipy import sparse
 
 from bayescov.numerics import Array, ArrayLike
 from bayescov.tables.input_errors import column_fault
-from bayescov.tables.labels import Labels, from_xarray, listing
+from bayescov.tables.labels import Labels, column_names, in_memory, listing
+
+SAVED_INDEX_NAMES = {"__null_dask_index__", *(f"__index_level_{level}__" for level in range(9))}
 
 
 def as_frame_or_array(data: ArrayLike) -> Any:
@@ -19,8 +21,8 @@ def as_frame_or_array(data: ArrayLike) -> Any:
         return data
     if sparse.issparse(data):
         raise TypeError("Sparse data are not supported. Convert them with .toarray().")
-    if isinstance(data, xr.DataArray) and data.ndim < 3:
-        data = from_xarray(data)
+    if not isinstance(data, xr.DataArray) or data.ndim < 3:
+        data = in_memory(data)
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping | pd.Series):
         return pd.DataFrame(list(data)).reset_index(drop=True)  # rows that name their columns
     if isinstance(data, Mapping) or getattr(getattr(data, "dtype", None), "names", None):
@@ -44,6 +46,18 @@ def as_frame_or_array(data: ArrayLike) -> Any:
             f"but got a {type(data).__name__} with {array.ndim} dimensions."
         )
     return array[:, None] if array.ndim == 1 else array
+
+
+def without_saved_index(data: Any) -> Any:
+    """Parquet holds a pandas index as columns, which only pandas turns back into an index."""
+    if (names := column_names(data)) is None:
+        return data
+    saved = SAVED_INDEX_NAMES
+    if nw.dependencies.is_pyarrow_table(data) and (known := data.schema.pandas_metadata):
+        saved = saved | {name for name in known["index_columns"] if isinstance(name, str)}
+    if not (found := saved.intersection(names)):
+        return data
+    return nw.from_native(data, eager_only=True).drop(found).to_native()
 
 
 def frame_values(data: Any, columns: Labels) -> Array:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from bayescov.numerics import Array, ArrayLike, Mask
 from bayescov.tables.alignment import refuse_misaligned
-from bayescov.tables.containers import as_frame_or_array
+from bayescov.tables.containers import as_frame_or_array, without_saved_index
 from bayescov.tables.input_errors import DRESSED, column_fault
-from bayescov.tables.labels import Labels, column_names, listing
+from bayescov.tables.labels import Labels, column_names, in_memory, listing
 from bayescov.tables.table import Table
 
 
@@ -46,8 +46,9 @@ def read_covariates(covariates: ArrayLike, table: Table, used: Mask) -> tuple[li
     """The names of the design columns, and their values in the ``used`` rows."""
     if isinstance(covariates, pd.Categorical):
         covariates = pd.Series(covariates)
+    covariates = in_memory(covariates)
     unnamed = getattr(covariates, "name", "named") in (None, "")
-    frame = as_frame_or_array(covariates)
+    frame = without_saved_index(as_frame_or_array(covariates))
     refuse_misaligned(frame, table, "covariates")
     if (names := column_names(frame)) is None or unnamed:
         frame = pd.DataFrame(frame) if names is None else frame

@@ -4,12 +4,12 @@ import numpy as np
 
 from bayescov.numerics import ArrayLike
 from bayescov.numerics.graph import Graph
-from bayescov.tables.labels import Labels, column_names
+from bayescov.tables.labels import Labels, column_names, in_memory
 
 
 def read_graph(graph: ArrayLike, columns: Labels) -> Graph:
     """From a NetworkX graph, a list of pairs of columns, or an adjacency matrix."""
-    p = len(columns)
+    p, graph = len(columns), in_memory(graph)
     if hasattr(graph, "is_directed"):
         if graph.is_directed():
             raise ValueError("graph must be undirected. Convert it with .to_undirected().")

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
+import pandas as pd
 
 from bayescov.numerics import Array
 from bayescov.tables.labels import Labels, listing
 
+GREATEST_SIZE = 1e140
 SEPARATORS = ";\t|"
 PLAIN = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*")
 DRESSED = re.compile(r"[-+−($€£¥\s]*[.,]?\d[\d.,]*[-)%$€£¥\s]*")
@@ -150,4 +152,38 @@ def refuse_saved_index(values: Array, columns: Labels) -> None:
         raise ValueError(
             f"Column {columns.names[0]!r} looks like saved row numbers. "
             "Drop it (in pandas, read the file with index_col=0), or give it a name to keep it."
+        )
+
+
+def refuse_covariance_matrix(values: Array, columns: Labels, index: pd.Index | None) -> None:
+    """Refuse a square table that is symmetric, or whose rows have its columns' names."""
+    if len(values) != len(columns) or len(columns) < 2:
+        return
+    labelled = index is not None and set(index) == set(columns)
+    named = labelled and isinstance(columns.names[0], str)
+    if named or ((labelled or len(columns) > 2) and _is_symmetric(values)):
+        raise ValueError(
+            "The table looks like a covariance or correlation matrix, not like rows. Pass "
+            "bayescov.Moments.from_covariance(table, n) to a model, where n is the number of rows "
+            "behind it. If these are rows after all, shuffle them and reset their index."
+        )
+
+
+def _is_symmetric(values: Array) -> bool:
+    """Or given by one triangle, as in print. A diagonal table is not counted."""
+    below = np.tri(len(values), k=-1, dtype=bool)
+    lower, upper = values[below], values.T[below]
+    if np.isnan(lower).all() != np.isnan(upper).all():
+        return True
+    mirrored = np.allclose(lower, upper, rtol=1e-5, atol=0, equal_nan=True)
+    return mirrored and bool(np.nan_to_num(lower).any())
+
+
+def refuse_extreme_scales(ends: Array, columns: Labels) -> None:
+    """Refuse columns whose squares, or their inverses, would overflow."""
+    size = abs(ends).max(axis=0)
+    if names := columns.where((size > GREATEST_SIZE) | ((size < 1 / GREATEST_SIZE) & (size > 0))):
+        raise ValueError(
+            f"Column {listing(names)} has values above {GREATEST_SIZE:g}, or none above "
+            f"{1 / GREATEST_SIZE:g}, whose variance is beyond floating point. Rescale it."
         )

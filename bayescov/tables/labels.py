@@ -78,7 +78,8 @@ class Labels:
 
     @cached_property
     def _has_numbered_names(self) -> bool:
-        return self.names != tuple(range(len(self))) and bool(self._numbered)
+        are_positions = self.kind != "class" and self.names == tuple(range(len(self)))
+        return bool(self._numbered) and not are_positions
 
     def index(self, key: Any) -> int:
         """The position of a name. An integer is a position, unless integers are used as names."""
@@ -129,7 +130,7 @@ class Labels:
 
     def vector(self, values: ArrayLike, what: str, fill: float | None = None) -> Array:
         """A number for each name. ``fill`` stands in for names that a Series or dict leaves out."""
-        if isinstance(values := from_xarray(values), Mapping | pd.Series):
+        if isinstance(values := in_memory(values), Mapping | pd.Series):
             vector = np.full(len(self), np.nan if fill is None else fill, dtype=np.float64)
             keys = self.positions(values.keys(), what, complete=fill is None)
             vector[keys] = finite([value for _, value in values.items()], what)
@@ -144,7 +145,7 @@ class Labels:
 
     def matrix(self, values: ArrayLike, what: str) -> Array:
         """A symmetric matrix; a data frame is aligned by name."""
-        matrix = finite(values := from_xarray(values), what)
+        matrix = finite(values := in_memory(values), what)
         if matrix.shape != (len(self), len(self)):
             raise ValueError(f"{what} must be {len(self)} × {len(self)}, not {matrix.shape}.")
         if (names := column_names(values)) is not None:
@@ -160,15 +161,23 @@ class Labels:
         return (matrix + matrix.T) / 2
 
 
-def from_xarray(values: ArrayLike) -> ArrayLike:
-    """A DataArray's values, in pandas if they have labels; anything else as it is."""
+def in_memory(values: ArrayLike) -> ArrayLike:
+    """Lazy frames and Arrow's batches as plain tables, and labelled DataArrays in pandas."""
+    if isinstance(values, np.ndarray | pd.DataFrame) or nw.dependencies.is_pyarrow_table(values):
+        return values
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(values, arrow.RecordBatch):
+        return arrow.table(values)
+    if hasattr(values, "to_delayed"):  # Dask, whose index narwhals would not keep
+        return values.compute()
+    if isinstance(frame := nw.from_native(values, pass_through=True), nw.LazyFrame):
+        return frame.collect().to_native()
     if not isinstance(values, xr.DataArray):
         return values
     if not values.indexes:
         return values.values
     if values.ndim < 3:
         return values.to_pandas()
-    parts = [*map(from_xarray, values)]
+    parts = [*map(in_memory, values)]
     labels = values.indexes.get(values.dims[0])
     return parts if labels is None else dict(zip(labels, parts, strict=True))
 

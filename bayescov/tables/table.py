@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bayescov.numerics import Array, ArrayLike, Mask
-from bayescov.tables.containers import as_frame_or_array, frame_values
+from bayescov.numerics.linalg import extremes
+from bayescov.tables.containers import as_frame_or_array, frame_values, without_saved_index
 from bayescov.tables.input_errors import (
+    refuse_covariance_matrix,
+    refuse_extreme_scales,
     refuse_gaps,
     refuse_incomplete,
     refuse_misread,
     refuse_saved_index,
 )
-from bayescov.tables.input_warnings import (
-    warn_of_empty_cell_codes,
-    warn_of_missing_header,
-    warn_of_row_numbers,
-    warn_of_total_row,
-)
-from bayescov.tables.labels import Labels, column_names, listing
+from bayescov.tables.input_warnings import warn_of_missing_header, warn_of_row_numbers
+from bayescov.tables.labels import Labels, column_names, in_memory, listing
+from bayescov.tables.outliers import warn_of_outliers
 
 
 @dataclass(frozen=True)
@@ -40,18 +39,18 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
     table = _convert(data, allow_no_rows)
     if not len(table.values):
         return table
-    sums = np.einsum("ij->j", table.values)  # on a clean table, the only pass over every cell
-    if not np.isfinite(sums).all():
+    refuse_covariance_matrix(table.values, table.columns, table.index)
+    if not np.isfinite(ends := extremes(table.values)).all():
         kept = ~np.isnan(table.values).all(axis=1)
         values = table.values if kept.all() else table.values[kept]
         table = replace(table, values=values, kept=kept, has_gaps=bool(np.isnan(values).any()))
         if allow_no_rows and not len(values):
             return table
         refuse_gaps(values, table.columns, allow_gaps)
-        sums = np.nansum(values, axis=0)
+        ends = np.array([np.nanmin(values, axis=0), np.nanmax(values, axis=0)])
     refuse_saved_index(table.values, table.columns)
-    warn_of_total_row(table.values, sums)
-    warn_of_empty_cell_codes(table.values, table.columns)
+    refuse_extreme_scales(ends, table.columns)
+    warn_of_outliers(table.values, ends, table.columns, table.kept)
     warn_of_row_numbers(table.values, table.columns)
     warn_of_missing_header(table.values, table.columns)
     return table
@@ -59,19 +58,21 @@ def read_table(data: ArrayLike, allow_gaps: bool = False, allow_no_rows: bool = 
 
 def read_rows(data: ArrayLike, columns: Labels, what: str, allow_gaps: bool = False) -> Array:
     """New rows for known columns: one row or many, aligned by name where they have names."""
+    data = in_memory(data)
     # np.ndim would convert a whole Polars or PyArrow table.
     if isinstance(data, Mapping) or len(getattr(data, "shape", None) or np.shape(data)) == 1:
         return columns.vector(data, what)[None]
     table = _convert(data)
     values = _aligned(table, columns, what)
-    if not np.isfinite(np.einsum("ij->", values)):
+    if not np.isfinite(ends := extremes(values)).all():
         refuse_incomplete(np.where(np.isnan(values) & allow_gaps, 0, values), columns, what)
-    warn_of_empty_cell_codes(values, columns)
+        ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    warn_of_outliers(values, ends, columns, np.ones(len(values), dtype=bool))
     return values
 
 
 def _convert(data: ArrayLike, allow_no_rows: bool = False) -> Table:
-    data = as_frame_or_array(data)
+    data = without_saved_index(as_frame_or_array(data))
     names = column_names(data)
     columns = Labels.of(range(data.shape[1]) if names is None else names)
     index = data.index if isinstance(data, pd.DataFrame) else None

@@ -14,7 +14,7 @@ from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
 from bayescov.likelihoods.complete import CompleteRows
 from bayescov.numerics import Array
-from bayescov.tables.labels import Labels
+from bayescov.traces.checksum import ATTRIBUTE, checksum, is_stale
 from bayescov.traces.record import RECORD_DIM, Record
 
 OBSERVED = ("x", "scatter", "sample_mean")
@@ -58,23 +58,26 @@ def _statistics(sample: Sample) -> Variables:
 
 
 def labelled(variables: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
-    """A dataset with those of ``coords`` that it uses, and 0, 1, ... on other dimensions."""
-    dataset = xr.Dataset(variables)
+    """A dataset with those of ``coords`` that it uses, and ArviZ's numbers on other dimensions."""
+    from arviz_base import rcParams
+
+    dataset, first = xr.Dataset(variables), rcParams["data.index_origin"]
     return dataset.assign_coords(
-        {dim: coords.get(str(dim), np.arange(size)) for dim, size in dataset.sizes.items()}
+        {dim: coords.get(str(dim), first + np.arange(size)) for dim, size in dataset.sizes.items()}
     )
 
 
 def write_trace(likelihood: Likelihood, record: Record, **groups: xr.Dataset) -> xr.DataTree:
     """A trace of the given groups, with the data groups that ``pm.sample`` would give it."""
     variables = {"record": ((RECORD_DIM,), np.zeros(1)), **data_variables(likelihood)}
+    record = replace(record, checksum=checksum({name: own[1] for name, own in variables.items()}))
     observed = {name: variables.pop(name) for name in OBSERVED if name in variables}
     coords = likelihood.layout.coords | {RECORD_DIM: [record.to_json()]}
     groups["observed_data"] = labelled(observed, coords)
     groups["constant_data"] = labelled(variables, coords)
     if likelihood.rows is not None and likelihood.is_plain:  # spares each summary a pass over them
         groups["statistics"] = labelled(_statistics(likelihood.sample), coords)
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs={ATTRIBUTE: record.checksum}), **groups})
 
 
 def read_record(trace: xr.DataTree) -> Record:
@@ -98,11 +101,7 @@ def read_record(trace: xr.DataTree) -> Record:
 
 
 def read_layout(trace: xr.DataTree) -> Layout:
-    record = read_record(trace)
-    classes = None if record.classes is None else Labels.of(record.classes, "class")
-    layout = Layout(
-        Labels.of(record.columns), classes, record.pooled, tuple(record.covariates), record.lags
-    )
+    layout = read_record(trace).layout
     for name in {"observed_data", "constant_data", "statistics", "digest"} & set(trace.children):
         require_whole(trace.children[name], layout)
     return layout
@@ -126,16 +125,16 @@ def read_centres(trace: xr.DataTree, layout: Layout) -> Array:
     return np.asarray(trace["constant_data/centres"]).reshape(layout.n_classes, -1)
 
 
-def read_likelihood(trace: xr.DataTree) -> Likelihood:
+def read_likelihood(trace: xr.DataTree) -> Likelihood | None:
+    """The data that the posterior was fitted to; None if the trace no longer holds them."""
     layout, record = read_layout(trace), read_record(trace)
     p = len(layout.columns)
     known_mean = None if record.known_mean is None else np.array(record.known_mean)
-    groups = (trace.children.get(name) for name in ("observed_data", "constant_data", "statistics"))
-    held = {
-        name: variable.values
-        for group in filter(None, groups)
-        for name, variable in group.data_vars.items()
-    }
+    held = _values(trace, "observed_data") | _values(trace, "constant_data")
+    if is_stale(trace, record, held):
+        held = {}
+    if not (held := held | _values(trace, "statistics")):
+        return None
     rows = None
     if "x" in held:
         codes = held["y"].astype(np.intp) if layout.classes else None
@@ -148,13 +147,19 @@ def read_likelihood(trace: xr.DataTree) -> Likelihood:
         return replace(likelihood_of(layout, rows), known_mean=known_mean, centres=centres)
     counts, scatters = held["n"].ravel(), held["scatter"].reshape(-1, p, p)
     if rows is not None and counts.sum() != len(rows):
-        rows = None  # cut or replaced since the fit, so not the posterior's
+        rows = None  # cut since the fit, in a trace that has no checksum
     means = held["sample_mean"].reshape(-1, p) if "sample_mean" in held else None
     moments = tuple(
         Moments(int(n), None if means is None else means[k], scatters[k], layout.columns)
         for k, n in enumerate(counts)
     )
     return CompleteRows(layout, rows, known_mean, moments=moments)
+
+
+def _values(trace: xr.DataTree, group: str) -> dict[str, Any]:
+    if group not in trace.children:
+        return {}
+    return {str(name): own.values for name, own in trace.children[group].data_vars.items()}
 
 
 def count_divergences(trace: xr.DataTree) -> int:

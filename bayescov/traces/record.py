@@ -8,8 +8,10 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from bayescov.data.layout import Layout
 from bayescov.data.sample import Sample
 from bayescov.numerics.graph import Graph
+from bayescov.tables.labels import Labels
 from bayescov.traces.migrations import FORMAT_VERSION, upgrade
 
 RECORD_DIM = "bayescov"  # its one label is the JSON, since PyMC's traces keep no attributes
@@ -44,6 +46,9 @@ class Record:
     # The terms of a PyMC model's density as it was built, and whether the user changed them.
     variables: list[str] = field(default_factory=list)
     changed: bool = False
+    # Of the data, and the POSIX time at which pm.set_data last replaced any.
+    checksum: str | None = None
+    data_set_at: float = 0
 
     @classmethod
     def of(cls, sample: Sample, label: str, **fields: Any) -> Self:
@@ -52,6 +57,13 @@ class Record:
         known_mean = None if known is None else known.tolist()
         design = layout.pooled, known_mean, list(layout.covariates), layout.lags
         return cls(label, list(layout.columns), classes, *design, **fields)
+
+    @property
+    def layout(self) -> Layout:
+        classes = None if self.classes is None else Labels.of(self.classes, "class")
+        return Layout(
+            Labels.of(self.columns), classes, self.pooled, tuple(self.covariates), self.lags
+        )
 
     @property
     def graph(self) -> Graph | None:

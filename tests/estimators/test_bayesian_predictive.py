@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn.datasets import load_iris
 
 import bayescov as bc
-from bayescov.models.assembly import original_problem
+from bayescov.models.model import original_problem
 
 BOTH = pytest.mark.parametrize("kind", [bc.BayesianLDA, bc.BayesianQDA])
 SHAPES = pytest.mark.parametrize("p", [2, 4, 45], ids=["fewer than classes", "tall", "wide"])

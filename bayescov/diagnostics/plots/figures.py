@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import xarray as xr
+from arviz_base import rc_context
 from arviz_plots import PlotCollection, visuals
 
 TITLE_WIDTH = 36  # characters
@@ -44,7 +45,10 @@ class Grid:
             figure["plot_hspace"] = (across > 1) * left / (width - left - self.legend[0])
             figure["vertical_spacing"] = (down > 1) * gap / (height - 0.3 - gap)
         figure |= options.pop("figure_kwargs", None) or {}
-        collection = PlotCollection.wrap(data, ["__variable__"], across, backend, figure, **options)
+        with rc_context({"plot.max_subplots": None}):  # the caller has chosen the panels
+            collection = PlotCollection.wrap(
+                data, ["__variable__"], across, backend, figure, **options
+            )
         if backend == "plotly":
             margin = {"l": left, "r": 0.2, "t": above + 0.6, "b": below}
             collection.get_viz("figure").layout.margin = {k: DOTS * v for k, v in margin.items()}

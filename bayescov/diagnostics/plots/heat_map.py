@@ -10,7 +10,6 @@ import xarray as xr
 from arviz_base import rcParams
 from arviz_plots import PlotCollection
 
-from bayescov.diagnostics.draw_statistics import quantiles
 from bayescov.diagnostics.plots.figures import Grid, extent, finish, plain
 from bayescov.functionals.base import Functional
 from bayescov.functionals.derive import derive
@@ -93,8 +92,8 @@ def _signs(values: Array, ci_prob: float) -> Array:
 
     def of_block(block: slice) -> Array:
         ordered = np.moveaxis(values[..., block], 0, -1).copy()
-        ordered.sort()
-        lower, upper = quantiles(ordered, np.array([1 - ci_prob, 1 + ci_prob]) / 2)
+        ordered.sort()  # which is faster than leaving the selection to NumPy's quantile
+        lower, upper = np.quantile(ordered, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=-1)
         return 1.0 * (lower > 0) - (upper < 0)
 
     parts = blocks(values.shape[-1], values[..., 0].size)

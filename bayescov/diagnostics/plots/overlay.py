@@ -85,9 +85,9 @@ def plot_bvm(
         raise ValueError("The traces must have the same columns and classes, in the same order.")
 
     names, shown = tables[0].index, list(range(len(tables[0])))
-    if len(names) > (rcParams["plot.max_subplots"] or np.inf):
+    if len(names) > (most := rcParams["plot.max_subplots"] or np.inf):
         ks = np.max([table["ks"].fillna(-1) for table in tables], axis=0)
-        shown = np.argsort(-ks, kind="stable")[:WORST_SHOWN].tolist()
+        shown = np.argsort(-ks, kind="stable")[: min(WORST_SHOWN, most)].tolist()
     titles = [
         names[i] + ("" if several else "\n" + _finding(*tables[0].iloc[i][["verdict", "ks"]]))
         for i in shown

@@ -18,7 +18,8 @@ from bayescov.models.priors.jeffreys import Jeffreys
 from bayescov.models.priors.normal_wishart import NormalWishart
 from bayescov.models.priors.wishart import Wishart
 from bayescov.numerics import Array, ArrayLike, Seed
-from bayescov.numerics.threads import blocks, serial_blas, thread_map
+from bayescov.numerics.blas import serial_blas
+from bayescov.numerics.threads import blocks, thread_map
 from bayescov.tables.arguments import read_ci_prob, require_integer
 
 if TYPE_CHECKING:

@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous, SymbolicRandomVariable
-from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is_none
-from pymc.logprob.abstract import ValuedRV
-from pymc.pytensorf import normalize_rng_param
+from pymc.distributions import Continuous, SymbolicRandomVariable
+from pymc.distributions.shape_utils import rv_size_is_none
 from pytensor.graph import ancestors
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
-from pytensor.tensor.random.utils import normalize_size_param
 
+from bayescov.models.pymc_internals import (
+    DimShuffle,
+    ValuedRV,
+    implicit_size_from_params,
+    normalize_rng_param,
+    normalize_size_param,
+)
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.samplers import scatter_root
 
@@ -105,7 +108,7 @@ def _whitened_logp(offset: TensorVariable, factor: Any) -> tuple[TensorVariable,
 class ScatterRV(RandomVariable):
     name = "scatter"
     signature = "(p,p),()->(p,p)"
-    dtype = "floatX"
+    dtype = "float64"
     _print_name = ("Scatter", r"\operatorname{Scatter}")
 
     @classmethod

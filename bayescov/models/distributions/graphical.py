@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous
-from pymc.logprob.transforms import Transform
+from pymc.distributions import Continuous
+from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
@@ -19,7 +19,7 @@ from bayescov.numerics.graph_fit import column_roots
 class GraphWishartRV(RandomVariable):
     name = "g_wishart"
     signature = "(p,p),(p,p),(),()->(p,p)"
-    dtype = "floatX"
+    dtype = "float64"
     _print_name = ("GWishart", r"\operatorname{GWishart}")
 
     @classmethod

@@ -3,7 +3,7 @@
 from typing import Any, NoReturn
 
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous
+from pymc.distributions import Continuous
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
@@ -11,7 +11,7 @@ from bayescov.models.distributions.gaussian import half_log_det
 
 
 class ImproperRV(RandomVariable):
-    dtype = "floatX"
+    dtype = "float64"
 
     @classmethod
     def rng_fn(cls, *_: Any) -> NoReturn:

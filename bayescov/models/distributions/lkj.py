@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.dist_math import multigammaln
-from pymc.distributions.distribution import Continuous
+from pymc.distributions import Continuous
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 
@@ -17,7 +16,7 @@ from bayescov.numerics.samplers import bartlett
 class LKJPrecisionRV(RandomVariable):
     name = "lkj_precision"
     signature = "(),(p)->(p,p)"
-    dtype = "floatX"
+    dtype = "float64"
     _print_name = ("LKJPrecision", r"\operatorname{LKJPrecision}")
 
     @classmethod
@@ -42,7 +41,8 @@ class LKJPrecision(Continuous):
         log_det = -2 * half_log_det(factor)
         log_sd = pt.log(pt.diagonal(covariance_of(factor), axis1=-2, axis2=-1)) / 2
         half_dof = eta + (p - 1) / 2
-        constant = p * pt.gammaln(half_dof) - multigammaln(half_dof, p)
+        log_multigamma = pt.gammaln(half_dof[..., None] - pt.arange(p) / 2).sum(axis=-1)
+        constant = p * pt.gammaln(half_dof) - log_multigamma - p * (p - 1) / 4 * np.log(np.pi)
         correlations = constant + (eta - 1) * (log_det - 2 * log_sd.sum(axis=-1))
         deviations = -(pt.exp(log_sd) / sd + pt.log(sd)).sum(axis=-1)
         jacobian = (p + 1) * log_det - p * (np.log(2) + log_sd.sum(axis=-1))

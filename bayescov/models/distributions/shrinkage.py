@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous
-from pymc.logprob.transforms import LogTransform, Transform
+from pymc.distributions import Continuous
+from pymc.distributions.transforms import Transform, log
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from scipy.special import multigammaln
@@ -37,9 +37,7 @@ def add_shrinkage(
     p, dims, dof = data.p, data.layout.pool_dims, data.layout.by_pool(data.dof)
     start = Point._make(data.layout.by_pool(np.array(part)) for part in zip(*points, strict=True))
     spread_prior = pm.HalfNormal.dist(SPREAD_SD)
-    spread = add_with_initial_point(
-        "spread", spread_prior, np.array(start.spread), LogTransform(), dims
-    )
+    spread = add_with_initial_point("spread", spread_prior, np.array(start.spread), log, dims)
 
     centre = np.log(sd) + start.log_scales
     root = np.linalg.cholesky(np.eye(p) - 1 / (p + 1)) / SCALE_SD
@@ -67,7 +65,7 @@ def _upper_area(upper: Any) -> Any:
 class ShrinkagePrecisionRV(RandomVariable):
     name = "shrinkage_precision"
     signature = "(p),(),(),(p)->(p,p)"
-    dtype = "floatX"
+    dtype = "float64"
     _print_name = ("Shrinkage", r"\operatorname{Shrinkage}")
 
     @classmethod

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.distribution import Continuous
+from pymc.distributions import Continuous
 from pytensor.gradient import disconnected_grad
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
@@ -17,7 +17,7 @@ from bayescov.numerics.linalg import invert, outer
 class TruncatedGaussianRV(RandomVariable):
     name = "truncated_gaussian"
     signature = "(p),(),(),()->(p,p)"
-    dtype = "floatX"
+    dtype = "float64"
     _print_name = ("TruncatedGaussian", r"\operatorname{TruncatedGaussian}")
 
     @classmethod

@@ -8,7 +8,7 @@ import scipy  # loads scipy.optimize only if it is used
 from bayescov.data.scatter import Scatter
 from bayescov.numerics import Array, ArrayLike, Indices, linalg
 from bayescov.numerics.graph import blocks_of
-from bayescov.tables.labels import Labels
+from bayescov.tables.labels import Labels, in_memory
 
 LEAST_STRENGTH = 1e-9  # of the largest eigenvalue, so that draws can be inverted to seven digits
 
@@ -17,6 +17,7 @@ def read_scale(scale: ArrayLike, columns: Labels) -> Array:
     """A user's scale as a positive diagonal or a positive definite matrix, in column order."""
     if np.isscalar(scale):
         scale = np.full(len(columns), scale)
+    scale = in_memory(scale)
     aligned = (columns.vector if np.ndim(scale) < 2 else columns.matrix)(scale, "scale")
     if not ((aligned > 0).all() if aligned.ndim == 1 else linalg.is_definite(aligned)):
         raise ValueError("scale must be positive definite.")

@@ -15,7 +15,7 @@ from bayescov.estimators.classifiers.sparse_dense.rules import LinearRule
 from bayescov.estimators.classifiers.training import Training
 from bayescov.estimators.duplicates import without_copies
 from bayescov.numerics import ArrayLike
-from bayescov.numerics.threads import serial_blas
+from bayescov.numerics.blas import serial_blas
 from bayescov.tables.arguments import require_above
 
 

@@ -5,14 +5,14 @@ array expressions would more than double the time to compile.
 """
 
 import numpy as np
-from numba import njit
 
 from bayescov.numerics import Array
+from bayescov.numerics.jit import compiled
 
 HISTORY = 6  # sweeps that an extrapolation draws on
 DAMPING = 1e-12  # keeps Newton's system regular when the columns in use are dependent
 
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+kernel = compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @kernel

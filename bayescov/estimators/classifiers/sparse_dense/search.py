@@ -22,7 +22,7 @@ from bayescov.estimators.classifiers.sparse_dense.scoring import (
 from bayescov.estimators.classifiers.training import Training
 from bayescov.estimators.duplicates import independent_rows
 from bayescov.numerics import Array, ArrayLike
-from bayescov.numerics.threads import serial_blas
+from bayescov.numerics.blas import serial_blas
 from bayescov.tables.labels import finite
 
 

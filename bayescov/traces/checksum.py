@@ -1,0 +1,39 @@
+"""Whether the data in a trace are still those that its posterior was fitted to."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xxhash import xxh3_64
+
+from bayescov.traces.record import Record
+
+ATTRIBUTE = "data_checksum"
+HASHED = ("x", "y", "covariates", "initial", "row_weights", "n", "scatter", "sample_mean")
+
+
+def checksum(data: Mapping[str, Any]) -> str:
+    """A hash of the data variables' values. Saved traces depend on it, so it must never change."""
+    hashed = xxh3_64()
+    for name in (name for name in HASHED if name in data):
+        values = np.ascontiguousarray(data[name], dtype="<f8")
+        if np.isnan(values.max(initial=0)):  # a file need not keep a NaN's sign
+            values = np.where(np.isnan(values), np.nan, values)
+        hashed.update(values.data)
+    return hashed.hexdigest()
+
+
+def is_stale(trace: xr.DataTree, record: Record, data: Mapping[str, Any]) -> bool:
+    """Whether ``data`` were edited or replaced after the fit.
+
+    PyMC's ``extend_inferencedata`` replaces the record together with the data. Our own traces keep
+    the checksum at their root too, and PyMC's say when their posterior was drawn.
+    """
+    if ATTRIBUTE in trace.attrs:
+        return bool(trace.attrs[ATTRIBUTE] != checksum(data))
+    drawn = trace["posterior"].attrs.get("created_at")
+    if drawn and record.data_set_at > datetime.fromisoformat(drawn).timestamp():
+        return True
+    return record.checksum not in (None, checksum(data))
