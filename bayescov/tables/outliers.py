@@ -52,4 +52,4 @@ def _outliers(column: Array) -> tuple[Mask, float]:
         logs = np.log(rest[rest > 0])
         z = (np.log(past.min()) - logs.mean()) / max(logs.std(), 0.2)
         chance = max(chance, len(logs) * stdtr(len(logs), -z * len(logs) / (len(logs) + 1)))
-    return rows, chance
+    return rows, float(chance)
