@@ -40,6 +40,12 @@ def class_table(counts=(40, 60), p=3, seed=0):
     return pd.concat(parts, ignore_index=True), np.repeat(list("uvw")[: len(counts)], counts)
 
 
+def heavy_tailed(rows, nu, seed=0):
+    """Centred Gaussian rows as t rows with the same covariance."""
+    squares = np.random.default_rng([seed, 1]).chisquare(nu, (len(rows), 1))
+    return rows * np.sqrt((nu - 2) / squares)
+
+
 def autoregression(n, transition, seed=0, covariance=None):
     """Stationary rows x_t = x_{t-1} transition + e_t, with AR(0.5) columns of e by default."""
     rows = simulate(n + 200, ar(len(transition)) if covariance is None else covariance, seed)

@@ -40,6 +40,7 @@ KINDS = {
     "shrinkage": lambda: bc.sample(bc.qda_model(*class_table(), bc.Shrinkage()), **SMALL),
     "design": lambda: draw(bc.qda_model(*class_table(), **DESIGN), **SMALL),
     "coefficients": lambda: bc.derive(KINDS["design"](), OF_THE_MEAN),
+    "student": lambda: draw(bc.qda_model(*class_table(), likelihood=bc.StudentT()), **SMALL),
     "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
     "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
 }

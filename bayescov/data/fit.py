@@ -37,6 +37,13 @@ class Fit:
         estimate = Parameters(layout, matrices, means, regression.slopes, regression.centres)
         return cls(sample, estimate)
 
+    @classmethod
+    def failed(cls, sample: Sample) -> Self:
+        """Where the likelihood has no maximum: matrices of rank zero, which answer nothing."""
+        fit = cls.of(sample)
+        matrices = [Matrices(0, covariance=one.covariance) for one in fit.estimate.matrices]
+        return replace(fit, estimate=replace(fit.estimate, matrices=matrices))
+
     def for_scalars(self, scalars: slice) -> Self:
         """With only these scalars' shares; as a number if they are all the same."""
         if not np.ndim(self.share):

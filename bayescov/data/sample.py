@@ -10,6 +10,7 @@ from bayescov.data.moments import Moments
 from bayescov.data.scatter import Scatter
 from bayescov.numerics import Array, Mask
 from bayescov.numerics.linalg import diagonal, diagonal_matrix, outer
+from bayescov.numerics.student import Efficiency
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,18 @@ class Missingness:
 
 
 @dataclass(frozen=True, eq=False)
+class Tails:
+    """Each pool's degrees of freedom ν, for t rows, and whether they were estimated."""
+
+    nu: Array
+    learned: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Sample:
     """Each class's statistics, of residuals if there are covariates or lags.
 
-    With empty cells they are only expectations, at an estimate.
+    With empty cells or t rows they are only expectations, at an estimate.
     """
 
     layout: Layout
@@ -72,6 +81,26 @@ class Sample:
     known_mean: Array | None = None
     given_regression: Regression | None = None
     missingness: Missingness | None = None
+    tails: Tails | None = None
+
+    @property
+    def has_latent(self) -> bool:
+        return bool(self.missingness or self.tails)
+
+    @property
+    def least_share(self) -> float:
+        """The least share of the rows from which, in effect, an entry of Σ is estimated."""
+        shares = 1 / np.array([self.efficiency(pool).shape for pool in range(len(self.pool_rows))])
+        if self.missingness:
+            shares *= self.missingness.rarest_pair / self.pool_rows
+        return float(shares.min())
+
+    def efficiency(self, pool: int) -> Efficiency:
+        """How the estimates' variances compare with those from Gaussian rows."""
+        if not self.tails:
+            return Efficiency(1, 0, 1)
+        p, n = len(self.layout.columns), self.pool_rows[pool]
+        return Efficiency.of(self.tails.nu[pool], p, n, self.tails.learned)
 
     @cached_property
     def regression(self) -> Regression:

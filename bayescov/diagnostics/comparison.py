@@ -45,7 +45,7 @@ class Comparison:
 
         sampler = bool(idata.attrs.get("independent_draws")), count_divergences(idata)
         likelihood = None if record.changed else read_likelihood(idata)
-        reference = None if likelihood is None else Reference(likelihood, record.graph)
+        reference = None if likelihood is None else Reference(likelihood.estimable, record.graph)
         case = Assessment.of(reference, listed, draws, ci_prob, true, *sampler)
         posterior, normal, kept = case.posterior, case.normal, derived[digest.GROUP].to_dataset()
         regimes = [regime for one in listed for regime in [one.regime(layout)] * one.size(layout)]

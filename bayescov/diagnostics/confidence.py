@@ -106,12 +106,13 @@ def _effective_share(reference: Reference, normal: Normal) -> tuple[Array, Array
 
     Simulated cells go missing completely at random, which can lose less than the user's did, so
     with empty cells no simulation may narrow an interval. No scalar has fewer rows than the rarest
-    pair of columns; what more it loses, beyond the fit of so few rows, stretches it.
+    pair of columns; what more it loses, beyond the fit of so few rows or to a t's ν, stretches it.
     """
-    sample, share = reference.fit.sample, 1 / np.nan_to_num(normal.missing_inflation, nan=1)
-    if not (missing := sample.missingness):
+    sample, share = reference.fit.sample, 1 / np.nan_to_num(normal.latent_inflation, nan=1)
+    if not sample.has_latent:
         return share / normal.simulated_inflation, 0 * share
-    least = (missing.rarest_pair / sample.pool_rows).min()
-    spare = 1 - (len(sample.layout.columns) + len(sample.layout.terms)) / missing.rarest_pair.min()
+    least, spare = sample.least_share, 1.0
+    if missing := sample.missingness:
+        spare -= (len(sample.layout.columns) + len(sample.layout.terms)) / missing.rarest_pair.min()
     scale = np.sqrt(np.maximum(spare * least / share, 1))
     return np.maximum(share, least * ~normal.pairwise) / normal.simulated_inflation, scale

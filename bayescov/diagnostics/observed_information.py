@@ -24,7 +24,7 @@ class ObservedInformation:
 
     By Fisher's identity, the score is that of complete rows at their expected Gram matrix. The
     parameters are whitened: Ω = Ω̂ + BEB', and the coefficients are Ĉ + RΔB⁻¹. Unless cells are
-    missing completely at random, the information ties E to Δ.
+    missing completely at random, the information ties E to Δ. A t's ν is profiled out.
     """
 
     likelihood: Likelihood
@@ -92,8 +92,6 @@ class ObservedInformation:
         """Of scalars with these gradients in the pool's matrix and in its coefficients."""
         some = matrix if matrix is not None else mean
         assert some is not None
-        if not self.affordable:
-            return self._by_pair_counts(matrix, mean, len(some))
         try:
             factor = self._factor
         except np.linalg.LinAlgError:  # the estimate is not a maximum
@@ -111,15 +109,13 @@ class ObservedInformation:
             variances.append((linalg.solve_lower(factor, slopes.T) ** 2).sum(axis=0))
         return np.concatenate(variances)
 
-    def _by_pair_counts(
-        self, matrix: Gradient | None, mean: CoefficientGradient | None, size: int
-    ) -> Array:
+    def variance_by_pair_counts(self, gradient: Gradient | CoefficientGradient) -> Array:
         """An approximation for wide tables, in which an entry of E has the rows of its two columns.
 
         B is triangular from the shortest history to the longest. It is exact for nested histories,
         and for uncorrelated columns, if cells are missing completely at random.
         """
-        sample, variances = self.fit.sample, np.zeros(size)
+        sample = self.fit.sample
         assert sample.missingness is not None
         counts = sample.missingness.pair_counts[self.pool]
         order = np.argsort(np.diag(counts), kind="stable")
@@ -127,12 +123,10 @@ class ObservedInformation:
         own = np.diag(counts)
         counts = np.where(counts > 0, counts, np.minimum.outer(own, own))
         basis[order] = linalg.cholesky(self.at.precision[order][:, order])
-        if matrix is not None:
-            for part in blocks(size, counts.size):
-                variances[part] = np.tensordot(
-                    matrix[part].whitened(self.at, basis) ** 2, 2 / counts
-                )
-        if mean is not None:
+        if isinstance(gradient, CoefficientGradient):
             root = np.linalg.inv(basis) * np.sqrt(sample.pool_rows[self.pool] / own)[:, None]
-            variances += mean.variance(self.fit.leverage(self.pool), root.T @ root)
-        return variances
+            return gradient.variance(self.fit.leverage(self.pool), root.T @ root)
+        parts = (gradient[part] for part in blocks(len(gradient), counts.size))
+        return np.concatenate(
+            [np.tensordot(one.whitened(self.at, basis) ** 2, 2 / counts) for one in parts]
+        )

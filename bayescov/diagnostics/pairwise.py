@@ -59,7 +59,7 @@ class PairwiseReference(Reference):
         normal = super().normal(functionals)
         return replace(normal, pairwise=~normal.pairwise)
 
-    def _missing_inflation(self, terms: list[Term], complete: Array) -> Array:
+    def _latent_inflation(self, terms: list[Term], complete: Array) -> Array:
         observed = 0 * complete
         for term in terms:
             assert isinstance(term.gradient, Gradient)

@@ -119,7 +119,8 @@ class Reasons:
             return "report either interval, as the two agree"
         if self.pressed:
             return "raise bound=, or report the confidence interval"
-        # No Gaussian model's posterior allows for heavy tails.
+        if case.normal.tail_inflation[i] > NOTABLE_INFLATION and not self.record.likelihood:
+            return "report the confidence interval, or try likelihood=StudentT()"
         alternative &= not self._is_inflated(i)
         return "report the confidence interval" + ", or try prior=Shrinkage()" * bool(alternative)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from bayescov.data.collinearity import rounding_variances
 from bayescov.data.fit import Fit
 from bayescov.data.parameters import Parameters
+from bayescov.data.rows import Rows
 from bayescov.data.wandering import wandering_columns
 from bayescov.diagnostics.calibration import unless_noise
 from bayescov.diagnostics.information import Information, information_at
@@ -58,8 +59,8 @@ class Normal:
     wanders: Mask
     off_graph: Mask
     collinear: Mask  # whether it turns on the rounding errors of nearly dependent columns
-    # The factors on the variance. Only the first is in ``sd``.
-    missing_inflation: Array
+    # The factors on the variance. Only the first, from empty cells and t rows, is in ``sd``.
+    latent_inflation: Array
     tail_inflation: Array
     serial_inflation: Array
     simulated_inflation: Array  # the part of the serial one that simulated tables share
@@ -87,7 +88,11 @@ class Reference:
     @cached_property
     def scores(self) -> list[Scores]:
         rows = self.likelihood.rows
-        return [] if rows is None else [Scores.of(rows, self.fit, pool) for pool in self.pools]
+        return [] if rows is None else self._scores(rows, self.fit)
+
+    def _scores(self, rows: Rows, fit: Fit) -> list[Scores]:
+        weights = partial(self.likelihood.row_weights, fit, rows)
+        return [Scores.of(rows, fit, pool, weights(pool)) for pool in self.pools]
 
     @cached_property
     def tail_scores(self) -> list[Scores]:
@@ -141,6 +146,8 @@ class Reference:
         size = len(layout.columns) + len(layout.terms)
         if rows is not None and rows.weights is not None:
             errors.append(size**2.5 / n**1.5 / 8)
+        if sample.tails:
+            errors.append(size**2 / n)
         if layout.lags:
             errors.append(size**2.5 / n**1.5 / 30)
         elif self.is_correlated:
@@ -176,8 +183,8 @@ class Reference:
         for term in terms:
             gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
             rows[term.scalars] = np.minimum(rows[term.scalars], sample.pool_rows[term.pool])
-        lost = self._missing_inflation(terms, variance) if sample.missingness else np.ones(size)
-        rows /= np.fmax(lost, 1)
+        lost = self._latent_inflation(terms, variance) if sample.has_latent else np.ones(size)
+        rows /= np.clip(np.nan_to_num(lost), 1, 1 / sample.least_share if sample.tails else None)
         sd = _sd(terms, np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance * lost))
 
         def tails(term: Term) -> Array:
@@ -220,7 +227,7 @@ class Reference:
         gap = np.full(size, np.inf)
         for term in terms:
             gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
-        variance = _total(terms, size) * normal.missing_inflation
+        variance = _total(terms, size) * normal.latent_inflation
         sd = _sd(terms, np.where(np.isnan(normal.center) | (gap < EXACT_TIE), np.nan, variance))
         return replace(normal, sd=sd, gap=gap, tied=gap < EXACT_TIE)
 
@@ -255,17 +262,33 @@ class Reference:
     def _observed(self) -> list[ObservedInformation]:
         return [ObservedInformation(self.likelihood, self.fit, self.graph, k) for k in self.pools]
 
-    def _missing_inflation(self, terms: list[Term], complete: Array) -> Array:
-        """The variance by the observed information, over that of complete rows."""
+    def _latent_inflation(self, terms: list[Term], complete: Array) -> Array:
+        """The variance by the likelihood's own information, over that of complete Gaussian rows."""
+        sample, observed = self.fit.sample, 0 * complete
         gradients: dict[tuple[int, int, int], list[Any]] = {}
         for term in filter(_is_defined, terms):
-            key = term.scalars.start, term.scalars.stop, term.pool
-            both = gradients.setdefault(key, [None, None])
-            both[isinstance(term.gradient, CoefficientGradient)] = term.gradient
-        observed = 0 * complete
+            if sample.missingness and self._observed[term.pool].affordable:
+                key = term.scalars.start, term.scalars.stop, term.pool
+                both = gradients.setdefault(key, [None, None])
+                both[isinstance(term.gradient, CoefficientGradient)] = term.gradient
+            else:
+                observed[term.scalars] += self._expected_variance(term)
         for (start, stop, pool), both in gradients.items():
             observed[start:stop] += self._observed[pool].variance(*both)
         return np.divide(observed, complete, 1 + 0 * complete, where=complete > 0)
+
+    def _expected_variance(self, term: Term) -> Array:
+        """By the expected information, which for empty cells is approximate."""
+        sample, gradient, variance = self.fit.sample, term.gradient, term.variance
+        if sample.missingness:
+            variance = self._observed[term.pool].variance_by_pair_counts(gradient)
+        efficiency = sample.efficiency(term.pool)
+        if isinstance(gradient, CoefficientGradient):
+            return efficiency.mean * variance
+        trace = gradient.trace(self.fit.estimate.matrices[term.pool])
+        return (
+            efficiency.shape * variance + efficiency.scale * trace**2 / sample.pool_rows[term.pool]
+        )
 
     def _serial_inflation(
         self, functionals: Sequence[Functional], terms: list[Term], size: int
@@ -287,7 +310,7 @@ class Reference:
             return np.maximum(own, 1), np.ones(size)
         logs = np.log(
             [
-                ratios(self._terms(functionals, fit), [Scores.of(rows, fit, k) for k in self.pools])
+                ratios(self._terms(functionals, fit), self._scores(rows, fit))
                 for rows, fit in simulation.pilot
             ]
         )

@@ -34,6 +34,8 @@ class Scores:
         Zero where ``empty``.
     empty : (rows, p) mask or None
     weights : (rows,) array or None
+    latent_weights : array or None
+        For every row of a t likelihood. Its square root multiplies the residuals.
     frequencies : (rows,) array or 1
         How many of the table's rows each stands for, up to a factor.
     share : float
@@ -47,14 +49,15 @@ class Scores:
     residuals: Array
     empty: Mask | None
     weights: Array | None
+    latent_weights: Array | None
     frequencies: Any
     share: float
 
     @classmethod
-    def of(cls, rows: Rows, fit: Fit, pool: int) -> Self:
+    def of(cls, rows: Rows, fit: Fit, pool: int, latent_weights: Array | None) -> Self:
         layout = fit.sample.layout
         runs = evenly_spaced_runs(rows.members(layout.pools[pool]), len(layout.columns))
-        return cls._of_chosen(rows, fit, pool, runs, 1)
+        return cls._of_chosen(rows, fit, pool, latent_weights, runs, 1)
 
     def with_extremes(self) -> Self:
         """For tails: the runs of a tall table can miss the few rows that decide a variance."""
@@ -62,20 +65,33 @@ class Scores:
         if len(members) == len(self.chosen):
             return self
         chosen = with_extremes(self.chosen, members, self.rows, self.fit.estimate, self.pool)
-        return self._of_chosen(self.rows, self.fit, self.pool, *chosen)
+        return self._of_chosen(self.rows, self.fit, self.pool, self.latent_weights, *chosen)
 
     @classmethod
-    def _of_chosen(cls, rows: Rows, fit: Fit, pool: int, chosen: Indices, frequencies: Any) -> Self:
+    def _of_chosen(
+        cls,
+        rows: Rows,
+        fit: Fit,
+        pool: int,
+        latent: Array | None,
+        chosen: Indices,
+        frequencies: Any,
+    ) -> Self:
         sample, classes = fit.sample, fit.sample.layout.pools[pool]
         counts, dof = sample.counts[classes], sample.scatter.dof[pool]
         kept = 1 - (sample.known_mean is None) / counts - len(sample.layout.terms) / counts.sum()
         share = counts.sum() * (counts @ kept**2) / max(dof * (dof + 2), 1)
         residuals, empty = rows.residuals(fit.estimate, chosen), None
+        if latent is not None:
+            residuals *= np.sqrt(latent[chosen, None])
+            share /= sample.efficiency(pool).shape
         if rows.has_gaps:
             empty = np.isnan(residuals)
             residuals[empty] = 0
         weights = None if rows.weights is None else rows.weights[chosen]
-        return cls(rows, fit, pool, chosen, residuals, empty, weights, frequencies, float(share))
+        return cls(
+            rows, fit, pool, chosen, residuals, empty, weights, latent, frequencies, float(share)
+        )
 
     @property
     def matrix(self) -> Matrices:
@@ -163,8 +179,7 @@ class Scores:
         if isinstance(gradient, CoefficientGradient):
             return self._uneven_spread(gradient)
         variance = variance * self.fit.sample.pool_rows[self.pool]
-        product = gradient.product(self.matrix)
-        trace = np.einsum("mii->m", product) + gradient.log_det * self.matrix.p
+        trace = gradient.trace(self.matrix)
         kurtosis = self.marginal_kurtosis if on_graph else self.overall_kurtosis
         with np.errstate(invalid="ignore", divide="ignore"):
             elliptical = np.fmax(1 + kurtosis * (1 + trace**2 / variance), 1)

@@ -41,8 +41,9 @@ class Simulation:
     def noise(self, rng: np.random.Generator, size: int) -> list[Array]:
         """Each pool's (tables, rows, p) errors, with uncorrelated columns of unit variance."""
         p, drawn = len(self.likelihood.layout.columns), []
-        for own, serial in zip(self.likelihood.design.members, self.serial, strict=True):
-            white = rng.standard_normal((size, len(own) + BURN_IN * bool(serial), p))
+        for pool, serial in enumerate(self.serial):
+            rows = len(self.likelihood.design.members[pool]) + BURN_IN * bool(serial)
+            white = self.likelihood.white_noise(rng, pool, (size, rows, p))
             drawn.append(serial.filter(white) if serial else white)
         return drawn
 

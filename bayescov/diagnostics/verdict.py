@@ -144,7 +144,7 @@ def _accounts(
     truth: Parameters | None,
 ) -> tuple[Normal, Confidence]:
     """Each functional's from the reference that suits it."""
-    pairwise, normals, confidences = PairwiseReference(reference.likelihood), [], []
+    pairwise, normals, confidences = PairwiseReference(reference.likelihood.gaussian), [], []
     for by_pairs, run in groupby(functionals, partial(needs_pairwise, reference)):
         own, listed = pairwise if by_pairs else reference, list(run)
         normal = own.normal(listed)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import hmean
 from sklearn.covariance import EmpiricalCovariance
 
 from bayescov.data.collinearity import warn_of_collinearity
@@ -15,6 +16,7 @@ from bayescov.estimators.base import TableEstimator, atomic, read_training_table
 from bayescov.estimators.duplicates import independent_rows
 from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
+from bayescov.likelihoods.student import StudentT
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.default import MOST_COLUMNS
@@ -24,6 +26,7 @@ from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, linalg
 from bayescov.numerics.blas import serial_blas
 from bayescov.numerics.samplers import WishartSampler
+from bayescov.numerics.student import log_kernel
 from bayescov.sampling.chains import Chains
 from bayescov.sampling.routes import sample_problem
 from bayescov.tables.labels import Labels
@@ -44,7 +47,8 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     Parameters
     ----------
     prior : Prior, optional
-        As in `covariance_model`.
+    likelihood : StudentT, optional
+        Both as in `covariance_model`.
     random_state : int, Generator or RandomState, optional
         The mean is that of 1,000 draws, unless the posterior is a Wishart.
 
@@ -54,6 +58,9 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     precision_ : (p, p) array
         The inverse of ``covariance_``.
     location_ : (p,) array
+    nu_ : float
+        The degrees of freedom of a `StudentT`, or infinity. If they are learned, this is the value
+        whose ratio of covariance to scale matrix, ν / (ν - 2), is the posterior's mean.
 
     Examples
     --------
@@ -65,8 +72,15 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
 
     store_precision = True  # which scikit-learn's get_precision reads
 
-    def __init__(self, prior: Prior | None = None, *, random_state: Any = None) -> None:
+    def __init__(
+        self,
+        prior: Prior | None = None,
+        likelihood: StudentT | None = None,
+        *,
+        random_state: Any = None,
+    ) -> None:
         self.prior = prior
+        self.likelihood = likelihood
         self.random_state = random_state
 
     @atomic
@@ -78,23 +92,24 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         rows = table.values
         if _discounts_rows(self.prior) and len(kept := independent_rows(rows)) < len(rows):
             rows = rows[kept]
-        likelihood, p = _likelihood(table.columns, rows), len(table.columns)
-        sample = likelihood.sample
+        likelihood, p = _likelihood(table.columns, rows, self.likelihood), len(table.columns)
+        sample, nu = likelihood.gaussian.sample, np.inf
         varied, location = ~sample.constant, sample.means[0].copy()
         covariance, precision, block = np.zeros((p, p)), np.zeros((p, p)), np.ix_(varied, varied)
         if varied.any():
             if not varied.all():
                 columns = Labels.of(table.columns.where(varied))
-                likelihood = _likelihood(columns, rows[:, varied])
+                likelihood = _likelihood(columns, rows[:, varied], self.likelihood)
             # A RandomState cannot spawn the chains' generators.
             rng = np.random.default_rng(np.random.default_rng(self.random_state).integers(2**63))
             with serial_blas():
                 problem = _pose(likelihood, self.prior)
                 warn_of_collinearity(likelihood.rows, problem.sample)
-            location[varied], covariance[block] = _posterior_means(problem, rng)
+            location[varied], covariance[block], nu = _posterior_means(problem, rng)
             precision[block] = linalg.invert(covariance[block])
         self._record_columns(table)
         self.location_, self.covariance_, self.precision_ = location, covariance, precision
+        self.nu_ = nu
         return self
 
     def mahalanobis(self, X: ArrayLike) -> Array:
@@ -102,16 +117,17 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         return self._terms(self._read_new(X, allow_gaps=True))[0]
 
     def score(self, X_test: ArrayLike, y: None = None) -> float:
-        """The mean Gaussian log density of the rows, in the cells that they have."""
+        """The mean log density of the rows, Gaussian or t, in the cells that they have."""
         rows = self._read_new(X_test, allow_gaps=True)
         count = int((~np.isnan(rows)).any(axis=1).sum())  # wholly empty rows change nothing
-        return -float(self._terms(rows).sum()) / (2 * max(count, 1))
+        squares, log_dets, sizes = self._terms(rows)
+        return float((log_kernel(self.nu_, squares, sizes) - log_dets / 2).sum()) / max(count, 1)
 
     def _terms(self, new: Array) -> Array:
-        """For each row, its squared distance and log det 2πΣ: their sum is -2 log density."""
+        """For each row: its squared distance, log det Σ and the number of cells in those."""
         offsets = new - self.location_
         seen = ~np.isnan(offsets) & (np.diag(self.covariance_) > 0)
-        terms = np.zeros((2, len(offsets)))
+        terms = np.zeros((3, len(offsets)))
         _, firsts, patterns = np.unique(
             np.packbits(seen, axis=1), axis=0, return_index=True, return_inverse=True
         )
@@ -121,7 +137,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
             rows, factor = patterns == pattern, linalg.cholesky(self.covariance_[cells][:, cells])
             white = linalg.solve_lower(factor, offsets[rows][:, cells].T)
             terms[0, rows] = (white**2).sum(axis=0)
-            terms[1, rows] = linalg.log_det(factor) + cells.sum() * np.log(2 * np.pi)
+            terms[1, rows], terms[2, rows] = linalg.log_det(factor), cells.sum()
         return terms
 
     def __sklearn_tags__(self) -> Any:
@@ -130,8 +146,8 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         return tags
 
 
-def _likelihood(columns: Labels, values: Array) -> Likelihood:
-    return likelihood_of(Layout(columns), Rows(values, has_gaps=bool(np.isnan(values).any())))
+def _likelihood(columns: Labels, values: Array, family: StudentT | None) -> Likelihood:
+    return likelihood_of(Layout(columns), Rows(values, bool(np.isnan(values).any())), family)
 
 
 def _discounts_rows(prior: Prior | None) -> bool:
@@ -142,7 +158,7 @@ def _discounts_rows(prior: Prior | None) -> bool:
 def _pose(likelihood: Likelihood, prior: Prior | None) -> Problem:
     """As a model would be, but for two choices that a point estimate can make better."""
     sample = likelihood.sample
-    if _discounts_rows(prior) and sample.has_dependent_rows:
+    if _discounts_rows(prior) and likelihood.is_plain and sample.has_dependent_rows:
         (moments,), (dof,) = sample.moments, sample.scatter.independent_dof
         fewer = replace(moments, n=int(dof) + 1, scatter=moments.scatter * dof / (moments.n - 1))
         likelihood = likelihood_of(sample.layout, (fewer,))
@@ -151,8 +167,8 @@ def _pose(likelihood: Likelihood, prior: Prior | None) -> Problem:
     return Problem.pose(likelihood, prior, None)
 
 
-def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Of the mean and of the covariance."""
+def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array, float]:
+    """Of the mean and of the covariance, and the ν that goes with them."""
     sample, chains = problem.sample, Chains.of(problem, rng)
     assert isinstance(problem.mean, ConjugateMean)
     if chains and chains.independent and isinstance(wishart := chains.samplers[0], WishartSampler):
@@ -161,15 +177,20 @@ def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array,
                 f"Under {problem.label}, so few rows leave the covariance no posterior mean. "
                 "Use the default prior."
             )
-        return problem.mean.centres(sample)[0], wishart.inverse_scale.covariance / excess
+        return problem.mean.centres(sample)[0], wishart.inverse_scale.covariance / excess, np.inf
 
-    def add_up(_: slice, block: Parameters) -> Array:
-        return np.vstack([block.means.sum(axis=0), block.matrices[0].covariance.sum(axis=0)])
+    def add_up(_: slice, block: Parameters) -> tuple[Array, Array, Any]:
+        sums = block.means.sum(axis=(0, 1)), block.matrices[0].covariance.sum(axis=0)
+        return *sums, block.extras.get("posterior/nu")
 
     if chains:
-        total = sum(chains.run((CHAINS, DRAWS), rng, add_up))
+        means, covariances, nus = zip(*chains.run((CHAINS, DRAWS), rng, add_up), strict=True)
     else:
         trace, _ = sample_problem(problem, None, (CHAINS, DRAWS), rng)
-        total = add_up(slice(None), Draws.read(trace, sample.layout, None)[:])
-    means = np.divide(total, CHAINS * DRAWS)
-    return means[0] if sample.missingness else problem.mean.centres(sample)[0], means[1:]
+        means, covariances, _ = zip(add_up(slice(None), Draws.read(trace, sample.layout, None)[:]))
+        nus = tuple(trace["posterior"].data_vars.get("nu", ()))
+    mean, nu = np.sum(means, axis=0) / (CHAINS * DRAWS), np.inf
+    if tails := sample.tails:
+        nu = 2 + hmean(np.concatenate(nus) - 2, axis=None) if tails.learned else tails.nu[0]
+    mean = mean if sample.has_latent else problem.mean.centres(sample)[0]
+    return mean, np.sum(covariances, axis=0) / (CHAINS * DRAWS), float(nu)

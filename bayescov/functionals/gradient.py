@@ -105,6 +105,10 @@ class Gradient:
     def __getitem__(self, part: slice) -> Self:
         return replace(self, directions=self.directions[part], core=self.core[part])
 
+    def trace(self, at: Matrices) -> Array:
+        """tr(ΦM): each scalar's change with the log of a factor on M."""
+        return np.einsum("mii->m", self.product(at)) + self.log_det * at.p
+
     def size(self, at: Matrices) -> Array:
         """Each scalar's order of magnitude, found without squaring it."""
         roots = np.sqrt(abs(self.product(at)))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,37 @@ from bayescov.numerics.graph import Graph
 type Completion = Callable[[np.random.Generator | None, Array, Array], Array]
 # Makes one pool's next draws of coefficients and precision, given their number and the thinning.
 type Chain = Callable[[np.random.Generator, int, int], tuple[Array, Array]]
+# The log ratio of the priors, with its Jacobian, if the precision is multiplied by exp(argument).
+type ScalingRatio = Callable[[float], float]
+
+
+class Latent(ABC):
+    """What one chain keeps of one pool's latent variables."""
+
+    @property
+    def extras(self) -> dict[str, Array]:
+        """The last draw of the likelihood's own parameters, by their paths in the trace."""
+        return {}
+
+    @abstractmethod
+    def draw(
+        self,
+        rng: np.random.Generator,
+        coefficients: Array,
+        precision: Array,
+        scaling_ratio: ScalingRatio | None,
+    ) -> tuple[Array, float]:
+        """The completed rows' Gram matrix, and the log of a factor by which Ω was first moved."""
+
+
+@dataclass(frozen=True)
+class LatentCells(Latent):
+    complete: Completion
+
+    def draw(
+        self, rng: np.random.Generator, coefficients: Array, precision: Array, scaling_ratio: object
+    ) -> tuple[Array, float]:
+        return self.complete(rng, coefficients, precision), 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +73,20 @@ class Likelihood(ABC):
     def is_plain(self) -> bool:
         """Whether each class's mean and scatter say all that the data do."""
         return self.rows is None or self.rows.is_plain
+
+    @property
+    def gaussian(self) -> "Likelihood":
+        """The same data, taken as Gaussian."""
+        return self
+
+    @property
+    def estimable(self) -> "Likelihood":
+        """This likelihood, or if it has no estimate, one that still answers something."""
+        return self
+
+    @property
+    def record_fields(self) -> dict[str, Any]:
+        return {}
 
     @property
     def has_means(self) -> bool:
@@ -74,6 +120,21 @@ class Likelihood(ABC):
 
     @abstractmethod
     def completion(self, pool: int) -> Completion: ...
+
+    def latent(self, pool: int) -> Latent:
+        return LatentCells(self.completion(pool))
+
+    def pattern(self, pool: int) -> Any:
+        """The `Pattern` of a pool's empty cells, if the table has any."""
+        return None
+
+    def row_weights(self, fit: Fit, rows: Rows, pool: int) -> Array | None:
+        """What the estimate multiplies each row's outer product by, for the rows of one pool."""
+        return None
+
+    def white_noise(self, rng: np.random.Generator, pool: int, shape: tuple[int, ...]) -> Array:
+        """Simulated rows with mean zero and an identity covariance."""
+        return rng.standard_normal(shape)
 
     def conjugate_chain(
         self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array

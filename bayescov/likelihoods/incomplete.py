@@ -15,7 +15,6 @@ from bayescov.likelihoods.pattern import Pattern
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.imputation import complete
-from bayescov.numerics.matrices import Matrices
 
 TOLERANCE, ROUGH_TOLERANCE = 1e-8, 1e-3  # of EM, on the correlation scale
 TYPICAL_EM_STEPS = 16  # at the rough tolerance
@@ -115,9 +114,7 @@ class IncompleteRows(Likelihood):
             sample = self._best if rows is self.rows else self._maximise(rows, tolerance)
         if sample:
             return Fit.of(replace(sample, missingness=self.sample.missingness), graph)
-        fit = Fit.of(self.sample)
-        matrices = [Matrices(0, covariance=one.covariance) for one in fit.estimate.matrices]
-        return replace(fit, estimate=replace(fit.estimate, matrices=matrices))
+        return Fit.failed(self.sample)
 
     def _maximise_on_graph(self, rows: Rows, graph: Graph, tolerance: float) -> Sample | None:
         """The expected statistics at the graph's estimate, which they reproduce."""
@@ -151,6 +148,9 @@ class IncompleteRows(Likelihood):
     def turn_work(self, conjugate: bool) -> tuple[float, int]:
         patterns = self.patterns if conjugate else self.whole_patterns
         return sum(one.work for one in patterns), sum(one.cells for one in patterns)
+
+    def pattern(self, pool: int) -> Pattern:
+        return self.whole_patterns[pool]
 
     def completion(self, pool: int) -> Completion:
         return self.expectation(pool, self.design.rows)

@@ -17,8 +17,8 @@ def log_evidence(model: pm.Model) -> float:
         raise ValueError(f"The evidence needs a bayescov model as it was built. {instead}")
     if not problem.likelihood.is_plain:
         raise ValueError(
-            f"The evidence has no closed form with empty cells, covariates, lags or weights. "
-            f"{instead}"
+            f"The evidence has no closed form with empty cells, covariates, lags, weights or "
+            f"likelihood=. {instead}"
         )
     sample, data = problem.sample, problem.mean.scatter(problem.sample)
     pools = enumerate(zip(data.matrices, data.dof, strict=True))

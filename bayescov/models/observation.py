@@ -14,6 +14,7 @@ from bayescov.models.distributions.gaussian import (
     ScatterMatrix,
     covariance_of,
 )
+from bayescov.models.distributions.student import FactorStudentT, IncompleteStudentT, add_nu
 from bayescov.numerics import Array
 
 
@@ -39,9 +40,14 @@ def add_rows(
         mean, factor = _regress(likelihood, data, mean, slopes, factor)
     elif layout.classes:
         mean, factor = mean[data["y"]], factor if layout.pooled else factor[data["y"]]
-    distribution = IncompleteNormal if rows.has_gaps else FactorNormal
-    weights = data.get("row_weights", 1.0)
-    distribution("x", mean, factor, weights, observed=data["x"], dims=("row", "feature"))
+    arguments = "x", mean, factor, data.get("row_weights", 1.0)
+    observed = {"observed": data["x"], "dims": ("row", "feature")}
+    if tails := likelihood.sample.tails:
+        nu = add_nu(tails, layout)
+        student = IncompleteStudentT if rows.has_gaps else FactorStudentT
+        student(*arguments, nu if layout.pooled else nu[data["y"]], **observed)
+    else:
+        (IncompleteNormal if rows.has_gaps else FactorNormal)(*arguments, **observed)
 
 
 def _regress(

@@ -58,9 +58,8 @@ class Problem:
     def record(self) -> Record:
         prior = self.prior.hyperparameters() | {"name": type(self.prior).__name__}
         mean = vars(self.mean) | {"name": type(self.mean).__name__}
-        return Record.of(
-            self.sample, self.label, prior=prior, mean=mean, **self.prior.record_fields()
-        )
+        fields = self.prior.record_fields() | self.likelihood.record_fields
+        return Record.of(self.sample, self.label, prior=prior, mean=mean, **fields)
 
     def targets(self, means: Array | None = None) -> list[Target] | None:
         """Each pool's posterior for the precision, alone or given the means.

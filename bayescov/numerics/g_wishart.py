@@ -16,6 +16,7 @@ from bayescov.numerics.samplers import (
     State,
     Target,
     bartlett,
+    gamma_ratio,
     wishart_log_normalizer,
 )
 from bayescov.numerics.threads import blocks, lengths
@@ -37,12 +38,19 @@ def log_normalizer(graph: Graph, inverse_scale: Array, delta: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class DecomposableSampler(IndependentSampler):
-    """In a perfect order the columns of the Cholesky factor are independent and sparse."""
-
+class GraphSampler(Sampler):
     graph: Graph
     inverse_scale: Array
     delta: float
+
+    def scaling_ratio(self, state: State, growth: float) -> float:
+        dof = (self.delta - 2) * self.graph.p + 2 * len(self.graph.free[0])
+        return gamma_ratio(dof, self.inverse_scale, state.matrices.precision, growth)
+
+
+class DecomposableSampler(GraphSampler, IndependentSampler):
+    """In a perfect order the columns of the Cholesky factor are independent and sparse."""
+
     name = "g-wishart"
 
     @cached_property
@@ -67,12 +75,9 @@ class DecomposableSampler(IndependentSampler):
 
 
 @dataclass(frozen=True, eq=False)
-class CliqueGibbs(Sampler):
+class CliqueGibbs(GraphSampler):
     """Block Gibbs: given the rest, the inverse of Σ's block on a clique is an ordinary Wishart."""
 
-    graph: Graph
-    inverse_scale: Array
-    delta: float
     sweeps: int = 1  # between kept draws
     name = "g-wishart-gibbs"
     compiled = True

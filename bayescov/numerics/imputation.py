@@ -96,8 +96,8 @@ def _invert_in_band(factor: Array, size: int, band: int, inverse: Array, column:
 def complete(holes: Holes, forms: Array, noise: Array, expect: bool, grams: Array) -> None:
     """Write the Gram matrix of the rows that reach each tier, given each tier's form H.
 
-    Empty cells get their conditional mean plus scaled standard normal ``noise``. To ``expect``
-    is to add their conditional covariance.
+    Empty cells get their conditional mean plus scaled standard normal ``noise``, and are written
+    over it. To ``expect`` is instead to add their conditional covariance.
     """
     rows, weights, starts, columns, cells, blocks, cell_precisions, base, ends = holes
     width, room, most = base.shape[1], 0, 0
@@ -137,6 +137,8 @@ def complete(holes: Holes, forms: Array, noise: Array, expect: bool, grams: Arra
             values[i] /= factor[row + i]
         _add(1.0, noise, first_cell, values, 0, size)
         _solve_transposed(factor, size, band, values)
+        for i in range(0 if expect else size):
+            noise[first_cell + i] = values[i]
         # A row a + v adds v(a + v/2)' and its transpose to the Gram matrix of a.
         for r in own:
             for j in range(end):

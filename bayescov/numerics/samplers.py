@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import ClassVar
 
@@ -34,6 +34,10 @@ class State:
         extras = {path: np.concatenate([part.extras[path] for part in parts]) for path in paths}
         return State(Matrices(precision=precision), extras)
 
+    def scaled(self, growth: float) -> "State":
+        """With the precision multiplied by exp(growth)."""
+        return replace(self, matrices=Matrices(precision=np.exp(growth) * self.matrices.precision))
+
     def thinned(self, thin: int) -> "State":
         """The last of every ``thin`` draws."""
         if thin == 1:
@@ -59,6 +63,13 @@ class Sampler(ABC):
     def retargeted(self, target: "Target") -> "Sampler":
         """The sampler of a similar target, tuned as this one is. It accepts this one's states."""
         return target.sampler
+
+    def scaling_ratio(self, state: State, growth: float) -> float:
+        """The log ratio of the target's densities at `State.scaled` and at one draw.
+
+        It includes the Jacobian. By default no such move is accepted.
+        """
+        return -np.inf
 
     def tuned(self, rng: np.random.Generator) -> "Sampler | None":
         """This sampler, set up to mix well; None if it cannot be."""
@@ -120,6 +131,15 @@ class WishartSampler(IndependentSampler):
 
     def draw(self, rng: np.random.Generator, size: int) -> Matrices:
         return Matrices(factor=self.root @ bartlett(rng, self.dof, len(self.root), size))
+
+    def scaling_ratio(self, state: State, growth: float) -> float:
+        scale = self.inverse_scale
+        return gamma_ratio(scale.p * self.dof, scale.covariance, state.matrices.precision, growth)
+
+
+def gamma_ratio(dof: float, inverse_scale: Array, precision: Array, growth: float) -> float:
+    """The `Sampler.scaling_ratio` of a law under which tr(inverse_scale Ω) is χ² with this dof."""
+    return float(dof * growth - np.expm1(growth) * np.vdot(inverse_scale, precision)) / 2
 
 
 def wishart_log_normalizer(inverse_scale: Array, delta: float) -> Array:

@@ -1,6 +1,6 @@
 """The posterior of Σ = DΓΛΓ'D under the shrinkage prior, as a Markov chain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpstrf
 
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.samplers import Sampler, State
+from bayescov.numerics.samplers import Sampler, State, gamma_ratio
 
 CACHE_LINE = 8  # floats; rows that start on one are rotated a quarter faster
 
@@ -58,6 +58,10 @@ class ShrinkageState(State):
     point: Point
     age: int  # in steps
 
+    def scaled(self, growth: float) -> State:
+        point = self.point._replace(log_scales=self.point.log_scales - growth / 2)
+        return State.scaled(replace(self, point=point), growth)
+
 
 @dataclass(frozen=True, eq=False)
 class ShrinkageSampler(Sampler):
@@ -90,6 +94,15 @@ class ShrinkageSampler(Sampler):
     @cached_property
     def _start(self) -> Point:
         return Point.estimate(self._standardised, self.dof)
+
+    def scaling_ratio(self, state: State, growth: float) -> float:
+        """The log scales all fall by half the growth. Their sum has a normal prior."""
+        from bayescov.numerics.shrinkage_steps import SCALE_SD
+
+        assert isinstance(state, ShrinkageState)
+        p, before = len(self.sd), state.point.log_scales.sum()
+        prior = (before**2 - (before - p * growth / 2) ** 2) / (2 * p * (p + 1) * SCALE_SD**2)
+        return prior + gamma_ratio(p * self.dof, self.scatter, state.matrices.precision, growth)
 
     def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
         from bayescov.numerics.shrinkage_steps import run

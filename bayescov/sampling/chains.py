@@ -36,7 +36,7 @@ class Chains:
 
     problem: Problem
     samplers: Sequence[Sampler]
-    cyclic: bool  # whether empty cells or means are drawn between the samplers' steps
+    cyclic: bool  # whether latent variables or means are drawn between the samplers' steps
     thin: int = 1
 
     @classmethod
@@ -51,7 +51,7 @@ class Chains:
             return None
         sample, columns, samplers = problem.sample, problem.sample.layout.columns, []
         # Metropolis can weigh only independent proposals; otherwise the means join the cycle.
-        cyclic = bool(sample.missingness) or any(
+        cyclic = sample.has_latent or any(
             one.log_weights and not isinstance(one.sampler, IndependentSampler) for one in targets
         )
         if cyclic and not problem.mean.is_conjugate:
@@ -76,9 +76,7 @@ class Chains:
 
     @property
     def name(self) -> str:
-        return self.samplers[0].name + " with data augmentation" * bool(
-            self.problem.sample.missingness
-        )
+        return self.samplers[0].name + " with data augmentation" * self.problem.sample.has_latent
 
     @property
     def independent(self) -> bool:
@@ -141,7 +139,8 @@ class Chains:
         # Over many small steps in Python, threads only fight for the GIL.
         in_python = self.cyclic and not self.compiled_cycle and self.step_work < THREADED_WORK
         alone = serial_blas() if in_python else nullcontext()
-        notice = compiling_notice() if progressbar and self.samplers[0].compiled else nullcontext()
+        compiled = self.samplers[0].compiled or self.problem.sample.has_latent
+        notice = compiling_notice() if progressbar and compiled else nullcontext()
         with alone, notice, progress(title, chains * (warm_up + draws), progressbar) as advance:
             for size in lengths(discarded):
                 for _ in thread_map(next, streams):

@@ -13,6 +13,7 @@ from bayescov.traces.draws import has_matrices
 from bayescov.traces.groups import count_divergences, read_record
 from bayescov.traces.record import RECORD_DIM
 
+WATCHED = ("precision", "mu", "slopes", "nu")
 WATCHED_SERIES = 100  # of each variable, evenly spread
 
 type Mixing = tuple[Array, Array]  # ESS and R-hat
@@ -39,7 +40,7 @@ def watched_ess_and_r_hat(trace: xr.DataTree) -> Mixing:
     variables = list(trace["posterior"].data_vars.values())
     if trace.attrs["sampler"] != "nuts" and has_matrices(trace):
         # What a prior learns matters only through the matrices, whose slowest parts it reports.
-        variables = [one for one in variables if one.name in ("precision", "mu", "slopes")]
+        variables = [one for one in variables if one.name in WATCHED]
         if "sample_stats" in trace.children:
             variables += trace["sample_stats"].data_vars.values()
     watched = []

@@ -4,6 +4,7 @@ the precision from the residual scatter. Pools share no parameter, so each has i
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bayescov.models.means.regression import PoolRegression
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.samplers import Sampler, State, WishartSampler
+from bayescov.numerics.samplers import Sampler, State, WishartSampler, gamma_ratio
 
 WARM_UP = 50  # draws; the chain starts at the posterior's centre, so it need only spread out
 
@@ -24,7 +25,8 @@ type Blocks = Iterator[tuple[Array, State]]  # of one pool's coefficients and pr
 def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
     """Whether everything but the empty cells is conjugate, so that one compiled loop serves."""
     wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
-    return bool(problem.sample.missingness) and wisharts and problem.mean.is_conjugate
+    only_cells = bool(problem.sample.missingness) and not problem.sample.tails
+    return only_cells and wisharts and problem.mean.is_conjugate
 
 
 def stream(
@@ -60,22 +62,40 @@ def _blocks(
     sizes: Sequence[int],
     thin: int,
 ) -> Blocks:
-    complete, prior = problem.likelihood.completion(pool), problem.prior.for_pool(pool)
-    (coefficients, precision), state = start, None
+    latent, prior = problem.likelihood.latent(pool), problem.prior.for_pool(pool)
+    (coefficients, precision), state, ratio = start, None, None
     for size in sizes:
         kept = []
         for _ in range(size):
             for _ in range(thin):
-                gram = complete(rng, coefficients, precision)
+                gram, growth = latent.draw(rng, coefficients, precision, ratio)
+                state = state.scaled(growth) if state and growth else state
                 scatter, *fitted = mean.reduce(gram, coefficients)
                 if (target := prior.posterior(Matrices(covariance=scatter), mean.dof)) is None:
                     raise ValueError("The direct sampler does not suit this. Use method='nuts'.")
-                state = sampler.retargeted(target).advance(rng, state, 1)
+                state = (current := sampler.retargeted(target)).advance(rng, state, 1)
                 coefficients = mean.draw(rng, gram, fitted[0], fitted[1], state.matrices)
                 precision = state.matrices.precision[0]
-            kept.append((coefficients, state))
+                ratio = partial(priors_ratio, current, state, scatter, mean, coefficients)
+            assert state is not None
+            kept.append((coefficients, State(state.matrices, {**state.extras, **latent.extras})))
         drawn, states = zip(*kept, strict=True)
         yield np.array(drawn), State.join(states)
+
+
+def priors_ratio(
+    sampler: Sampler,
+    state: State,
+    scatter: Array,
+    mean: PoolRegression,
+    coefficients: Array,
+    growth: float,
+) -> float:
+    """A `ScalingRatio`. The precision's prior is the last target, less that turn's likelihood."""
+    precision = state.matrices.precision[0]
+    likelihood = gamma_ratio(mean.dof * len(scatter), scatter, precision, growth)
+    own = sampler.scaling_ratio(state, growth) - likelihood
+    return own + mean.scaling_ratio(coefficients, precision, growth)
 
 
 def _compiled_blocks(

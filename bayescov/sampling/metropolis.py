@@ -60,6 +60,11 @@ class Metropolis(Sampler):
                 past, level = self._walk(rng, past, level, 10)
         return State(Matrices(precision=self._walk(rng, past, level, size)[0]))
 
+    def scaling_ratio(self, state: State, growth: float) -> float:
+        both = np.concatenate([one.matrices.precision for one in (state, state.scaled(growth))])
+        before, after = _total(self.log_weights, Matrices(precision=both))
+        return self.proposal.scaling_ratio(state, growth) + after - before
+
     def retargeted(self, target: Target) -> Sampler:
         assert isinstance(target.sampler, IndependentSampler)
         return Metropolis(target.sampler, target.log_weights, self.thin)

@@ -14,6 +14,7 @@ from bayescov.data.parameters import Parameters
 from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
 from bayescov.functionals.naming import Wanted, name_all, scalar_names
+from bayescov.likelihoods.student import StudentT
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
@@ -35,6 +36,7 @@ def coverage(
     means: ArrayLike = None,
     prior: Prior | None = None,
     mean: ArrayLike = None,
+    likelihood: StudentT | None = None,
     tail_dof: float | None = None,
     missing: Callable[[Array, np.random.Generator], Mask] | None = None,
     replicates: int = 1000,
@@ -59,7 +61,7 @@ def coverage(
         If given, ``covariance`` is a function of p, and ``functionals`` and ``means`` may be.
     means : (classes, p) array or dict, optional
         The true class means. Without them there is one sample, with mean zero.
-    prior, mean
+    prior, mean, likelihood
         As for `covariance_model`.
     tail_dof : float, optional
         Simulate multivariate t rows with these degrees of freedom and the same covariance.
@@ -98,7 +100,8 @@ def coverage(
         )
         truth = _truth(matrix, centres)
         named = name_all(wanted, truth.layout)
-        cells.append(Cell(truth, size, named, prior, mean, tail_dof, missing, draws, ci_prob))
+        options = prior, mean, tail_dof, missing, draws, ci_prob, likelihood
+        cells.append(Cell(truth, size, named, *options))
     entropy = np.random.default_rng(random_seed).integers(2**63)
     seeds = [own.spawn(replicates) for own in np.random.SeedSequence(entropy).spawn(len(cells))]
     starts = range(0, replicates, BATCH)

@@ -15,6 +15,7 @@ from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.derive import stacked
 from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
+from bayescov.likelihoods.student import StudentT
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
@@ -38,6 +39,7 @@ class Cell:
     missing: Callable[[Array, np.random.Generator], Mask] | None
     draws: int
     ci_prob: float
+    likelihood: StudentT | None
 
     def run(self, seeds: list[np.random.SeedSequence]) -> Array:
         """(replicates, 8, scalars): the three intervals' ends, then ks, and whether it `agrees`."""
@@ -57,12 +59,12 @@ class Cell:
             rows[self.missing(rows, rng)] = np.nan
             kept = ~np.isnan(rows).all(axis=1)
             rows, codes = rows[kept], None if codes is None else codes[kept]
-        return likelihood_of(layout, Rows(rows, bool(np.isnan(rows).any()), codes))
+        return likelihood_of(layout, Rows(rows, bool(np.isnan(rows).any()), codes), self.likelihood)
 
     def _replicate(self, rng: np.random.Generator) -> Array:
         problem = Problem.pose(self._simulate(rng), self.prior, self.mean)
         draws, independent, divergences = self._posterior(problem, rng)
-        reference = Reference(problem.likelihood, problem.record.graph)
+        reference = Reference(problem.likelihood.estimable, problem.record.graph)
         listed = list(self.wanted.values())
         case = Assessment.of(reference, listed, draws, self.ci_prob, None, independent, divergences)
         posterior, normal, confidence = case.posterior, case.normal, case.confidence

@@ -13,6 +13,7 @@ from bayescov.data.sample import Sample
 from bayescov.likelihoods.base import Likelihood
 from bayescov.likelihoods.choice import likelihood_of
 from bayescov.likelihoods.complete import CompleteRows
+from bayescov.likelihoods.student import StudentT
 from bayescov.numerics import Array
 from bayescov.traces.checksum import ATTRIBUTE, checksum, is_stale
 from bayescov.traces.record import RECORD_DIM, Record
@@ -144,7 +145,8 @@ def read_likelihood(trace: xr.DataTree) -> Likelihood | None:
     if rows is not None and "statistics" not in trace.children:
         rows = replace(rows, has_gaps=bool(np.isnan(rows.history).any()))
         centres = read_centres(trace, layout)
-        return replace(likelihood_of(layout, rows), known_mean=known_mean, centres=centres)
+        family = StudentT(record.likelihood["nu"]) if record.likelihood else None
+        return replace(likelihood_of(layout, rows, family), known_mean=known_mean, centres=centres)
     counts, scatters = held["n"].ravel(), held["scatter"].reshape(-1, p, p)
     if rows is not None and counts.sum() != len(rows):
         rows = None  # cut since the fit, in a trace that has no checksum

@@ -39,6 +39,7 @@ class Record:
     lags: int
     prior: dict[str, Any] = field(default_factory=dict)
     mean: dict[str, Any] = field(default_factory=dict)
+    likelihood: dict[str, Any] | None = None  # its name and arguments, unless it is Gaussian
     # Which of the paper's regimes applies, and what to advise.
     family: Literal["conjugate", "gaussian", "jeffreys", "matched", "shrinkage"] | None = None
     box: Box | None = None
@@ -83,7 +84,11 @@ class Record:
         for variable, prior in (("precision", self.prior), ("mu", self.mean)):
             lines.append(f"{variable}: {prior.get('name', 'not recorded')}")
             lines += [self._line(key, value) for key, value in prior.items() if key != "name"]
-        return "\n".join(lines + ["slopes: flat"] * bool(self.covariates or self.lags))
+        lines += ["slopes: flat"] * bool(self.covariates or self.lags)
+        if self.likelihood:
+            nu = self.likelihood["nu"]
+            lines += ["x: StudentT", f"  nu = {nu}" if nu else "  nu - 2 ~ Gamma(2, rate 0.1)"]
+        return "\n".join(lines)
 
     def _line(self, key: str, value: Any) -> str:
         """A hyperparameter; one that has values for each column gets a row for each."""

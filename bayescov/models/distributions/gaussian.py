@@ -68,7 +68,7 @@ class FactorNormal(Continuous):
         return pt.broadcast_to(loc, rv.shape)
 
     def logp(value, loc: Any, factor: Any, weight: Any) -> TensorVariable:
-        return weight * _whitened_logp(value - loc, factor)[1]
+        return weight * _normal_logp(*row_terms(value, loc, factor))
 
 
 class IncompleteNormalRV(FactorNormalRV):
@@ -82,27 +82,44 @@ class IncompleteNormal(FactorNormal):
     rv_op = IncompleteNormalRV.rv_op
 
     def logp(value, loc: Any, factor: Any, weight: Any) -> TensorVariable:
-        empty = pt.isnan(value)
-        white, logp = _whitened_logp(pt.where(empty, 0, pt.where(empty, 0, value) - loc), factor)
-        # Each incomplete row's empty columns come first, padded to the most that any row has.
-        counts = empty.sum(axis=1)
-        [rows], width = counts.nonzero(), pt.maximum(counts.max(), 1)
-        cells = pt.argsort(1 - empty[rows].astype("int64"), axis=1)[:, :width]
-        real = pt.arange(width) < counts[rows, None]
-        part = real[..., None] * (
-            factor[cells] if factor.ndim == 2 else factor[rows[:, None], cells]
-        )
-        inner = pt.linalg.cholesky(part @ part.mT + pt.eye(width) * ~real[..., None])
-        pull = pt.linalg.solve_triangular(
-            inner, (part * white[rows, None]).sum(-1), lower=True, b_ndim=1
-        )
-        gain = ((pull**2).sum(axis=-1) + counts[rows] * np.log(2 * np.pi)) / 2 - half_log_det(inner)
-        return weight * logp[rows].inc(gain)
+        return weight * _normal_logp(*incomplete_row_terms(value, loc, factor))
 
 
-def _whitened_logp(offset: TensorVariable, factor: Any) -> tuple[TensorVariable, TensorVariable]:
-    white = offset @ factor if factor.ndim == 2 else (offset[..., None] * factor).sum(axis=-2)
-    return white, half_log_det(factor) - (white**2 + np.log(2 * np.pi)).sum(axis=-1) / 2
+type RowTerms = tuple[TensorVariable, TensorVariable, Any]
+
+
+def row_terms(value: TensorVariable, loc: Any, factor: Any) -> RowTerms:
+    """Each row's squared distance, half the log-determinant of its precision, and its cells."""
+    return (_whiten(value - loc, factor) ** 2).sum(axis=-1), half_log_det(factor), value.shape[-1]
+
+
+def incomplete_row_terms(value: TensorVariable, loc: Any, factor: Any) -> RowTerms:
+    """The same for the cells of (n, p) rows that are not NaN."""
+    empty = pt.isnan(value)
+    white = _whiten(pt.where(empty, 0, pt.where(empty, 0, value) - loc), factor)
+    # Each incomplete row's empty columns come first, padded to the most that any row has.
+    counts = empty.sum(axis=1)
+    [rows], width = counts.nonzero(), pt.maximum(counts.max(), 1)
+    cells = pt.argsort(1 - empty[rows].astype("int64"), axis=1)[:, :width]
+    real = pt.arange(width) < counts[rows, None]
+    part = real[..., None] * (factor[cells] if factor.ndim == 2 else factor[rows[:, None], cells])
+    inner = pt.linalg.cholesky(part @ part.mT + pt.eye(width) * ~real[..., None])
+    pull = pt.linalg.solve_triangular(
+        inner, (part * white[rows, None]).sum(-1), lower=True, b_ndim=1
+    )
+    squares = (white**2).sum(axis=-1)
+    halves = (half_log_det(factor) + pt.zeros_like(squares))[rows].inc(-half_log_det(inner))
+    return squares[rows].inc(-(pull**2).sum(axis=-1)), halves, value.shape[-1] - counts
+
+
+def _whiten(offset: TensorVariable, factor: Any) -> TensorVariable:
+    return offset @ factor if factor.ndim == 2 else (offset[..., None] * factor).sum(axis=-2)
+
+
+def _normal_logp(
+    squares: TensorVariable, half_log_det: TensorVariable, size: Any
+) -> TensorVariable:
+    return half_log_det - (squares + size * np.log(2 * np.pi)) / 2
 
 
 class ScatterRV(RandomVariable):

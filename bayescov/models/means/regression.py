@@ -12,6 +12,7 @@ from bayescov.models.means.base import MeanPrior
 from bayescov.models.means.normal import NormalMean
 from bayescov.numerics import Array
 from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import gamma_ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,14 @@ class PoolRegression:
         root = dpotrf(gram[:d, :d], lower=1)[0]
         explained = dtrtrs(root, gram[:d, d:], lower=1)[0]
         return gram[d:, d:] - explained.T @ explained, root, explained
+
+    def scaling_ratio(self, coefficients: Array, precision: Array, growth: float) -> float:
+        """The log ratio of the coefficients' prior, if Ω is multiplied by exp(growth)."""
+        if not self.prior_gram.any():
+            return 0
+        residual = np.concatenate([-coefficients, np.eye(len(precision))])
+        scatter = residual.T @ self.prior_gram @ residual
+        return gamma_ratio(len(self.classes) * len(precision), scatter, precision, growth)
 
     def draw(
         self, rng: np.random.Generator, gram: Array, root: Array, explained: Array, given: Matrices
