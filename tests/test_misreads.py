@@ -147,6 +147,12 @@ def shares(n=300):
         (with_total(2, n=30), "'a', 'b', 'c', 'total'"),
         (with_total(1) / [0.3, 7, 1e6, 1, 1, 0.01], "'a', 'b', 'c', 'total'"),
         (shares(), "'a', 'b', 'c', 'd'"),
+        (
+            with_total(1).mask(
+                np.arange(300)[:, None] * np.ones(6) == 3, with_total(1).mean(), axis=1
+            ),
+            "'a', 'b', 'c', 'total'",
+        ),
         (bc.Moments.from_data(shares()), "'a', 'b', 'c', 'd'"),
     ],
 )
@@ -158,6 +164,49 @@ def test_columns_that_are_dependent_but_for_rounding_are_named(data, names):
     )
     assert list(found["verdict"] == "undefined") == [True, True, False]
     assert f"columns {names} are nearly" in found["reason"].iloc[0]
+
+
+def test_a_total_of_many_items_is_named_with_them():
+    items = np.random.default_rng(0).normal(5, 1, (300, 30))
+    data = np.column_stack([items, items.sum(axis=1)]).round(1)
+    with pytest.warns(UserWarning, match="columns 0, 1, .* and 23 more are nearly dependent"):
+        bc.covariance_model(bc.Moments.from_data(data))
+    with pytest.warns(UserWarning, match="nearly dependent"):
+        found = bc.summary(fit(data, bc.Jeffreys()), F.partial_correlation(0, 1))
+    assert found["verdict"].item() == "undefined"
+
+
+def test_precise_columns_may_be_as_dependent_as_they_like():
+    rng = np.random.default_rng(0)
+    dose, noise = rng.integers(1, 6, 300), rng.normal(size=(300, 4))
+    for data in (noise[:, :1] + 0.003 * noise[:, 1:], np.c_[dose, dose + 0.1 * noise[:, 0]]):
+        assert bc.summary(fit(data), F.correlation(0, 1))["verdict"].item() != "undefined"
+
+
+@pytest.mark.parametrize(("mark", "count"), [(-999, 40), (99, 30), (-9, 30), (-9, 1)])
+def test_marks_among_a_few_levels_are_named_however_many(mark, count):
+    items = np.random.default_rng(0).integers(1, 6, (100, 3))
+    items[:count, 1] = mark
+    with pytest.warns(UserWarning, match=f"1 holds {mark} at"):
+        bc.Moments.from_data(items)
+
+
+def test_a_small_class_far_from_the_rest_is_no_outlier():
+    y = np.arange(100) % 5 == 0
+    X = table(100) + 15 * y[:, None]
+    with pytest.warns(UserWarning, match="A few rows dominate"):
+        bc.Moments.from_data(X)
+    assert bc.BayesianLDA().fit(X, y).score(X, y) == 1
+    assert bc.Moments.from_data(X, y)[True].n == 20
+    assert bc.lda_model(X, y).named_vars
+    assert bc.covariance_model(X, covariates=pd.Series(y, name="kind")).named_vars
+
+
+def test_a_batch_is_not_judged_as_a_whole_table():
+    last, data = [[1, 0, 1], [0, 0, 0], [1, 0, 0]], table(100).to_numpy().copy()
+    data[70, 1] = -999
+    with pytest.warns(UserWarning, match="position 20 of a batch"):
+        assert bc.Moments.from_data(iter([data[:50], data[50:], last])).n == 103
 
 
 def test_the_covariance_estimator_names_them_too():
@@ -220,10 +269,18 @@ def test_labels_split_from_several_parquet_files_keep_to_their_rows(tmp_path):
     for part in range(6):
         data[100 * part :][:100].to_parquet(tmp_path / f"{part}.parquet", index=False)
     lazy = dd.read_parquet(tmp_path)
-    found = bc.Moments.from_data(lazy.drop(columns="label"), lazy["label"])
-    for label, rows in data.groupby("label"):
-        expected = (len(rows) - 1) * rows.drop(columns="label").cov()
-        np.testing.assert_allclose(found[label].scatter, expected)
+    for source, as_array in ((lazy, False), (dd.from_pandas(data, npartitions=3), True)):
+        y = source["label"].values if as_array else source["label"]
+        found = bc.Moments.from_data(source.drop(columns="label"), y)
+        for label, rows in data.groupby("label"):
+            expected = (len(rows) - 1) * rows.drop(columns="label").cov()
+            np.testing.assert_allclose(found[label].scatter, expected)
+
+
+def test_copies_that_differ_by_floating_point_error_count_once():
+    X, y = table(60, 12).to_numpy(), np.arange(60) % 2
+    twice = bc.BayesianQDA().fit(np.vstack([X, X * (1 + 1e-15)]), np.tile(y, 2))
+    np.testing.assert_allclose(twice.predict_proba(X), bc.BayesianQDA().fit(X, y).predict_proba(X))
 
 
 def test_a_class_called_minus_one_is_not_the_last():

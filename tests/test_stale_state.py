@@ -25,10 +25,11 @@ def test_new_rows_are_aligned_by_name():
     assert log_density(model, precision=PRECISION) == pytest.approx(expected)
 
 
-def test_a_model_of_an_array_reads_named_rows_by_position():
+@pytest.mark.parametrize("names", [list("cab"), [2, 1, 0]])
+def test_a_model_of_an_array_reads_named_rows_by_position(names):
     with bc.covariance_model(table().to_numpy()) as model:
-        pm.set_data({"x_data": table(9)[list("cab")]})
-    np.testing.assert_array_equal(model["x_data"].get_value(), table(9)[list("cab")])
+        pm.set_data({"x_data": table(9).set_axis(names, axis=1)})
+    np.testing.assert_array_equal(model["x_data"].get_value(), table(9))
 
 
 @empty_cells
@@ -114,7 +115,9 @@ def test_a_copy_changes_on_its_own(duplicate):
 
 
 @pytest.mark.parametrize("prior", [bc.Wishart(), bc.Shrinkage()])
-@pytest.mark.parametrize("options", [{}, {"var_names": ["x"]}, {"predictions": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"var_names": ["x", "mu", "precision"]}, {"predictions": True}]
+)
 def test_a_trace_of_functionals_gives_no_posterior_predictive(prior, options):
     model = bc.covariance_model(table(), prior)
     trace = draw(model, functionals={"spread": F.log_det()})
@@ -165,5 +168,10 @@ def test_rows_that_a_posterior_predictive_brings_in_are_not_the_fits(sample):
     pm.set_data({"x_data": new}, model)
     pm.sample_posterior_predictive(trace, model, **options)
     assert bc.summary(trace, wanted)["bvm_center"].fillna(0).item() < 2
+    del trace["posterior_predictive"]
+    pm.set_data({"x_data": table()}, model)
+    pm.sample_posterior_predictive(trace, model, **options)
+    assert bc.summary(trace, wanted)["bvm_center"].item() == pytest.approx(table().a.var(ddof=0))
+    pm.set_data({"x_data": new}, model)
     refitted = bc.summary(sample(model), wanted)
     assert refitted["bvm_center"].item() == pytest.approx(new.a.var(ddof=0))

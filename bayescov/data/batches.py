@@ -1,6 +1,7 @@
 """One pass over a table that comes in pieces: a Dask collection, or an iterator of batches."""
 
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -27,15 +28,15 @@ def tally(table: ArrayLike, y: ArrayLike) -> Tally:
     if hasattr(table, "collect_batches") and isinstance(y, str | int | None):
         table = iter(table.collect_batches())  # a Polars query
     if not isinstance(table, Iterator):
-        return _tally_batch(table, y)
+        return _tally_batch(table, y, is_batch=False)
     if not isinstance(y, Hashable) or isinstance(y, tuple):
         raise TypeError("With batches, y must name a column; or let each batch be a pair (X, y).")
     pairs = (batch if isinstance(batch, tuple) else (batch, y) for batch in table)
     return _merge(_tally_batch(*pair) for pair in pairs)
 
 
-def _tally_batch(batch: ArrayLike, y: ArrayLike) -> Tally:
-    from bayescov.data.moments import Moments
+def _tally_batch(batch: ArrayLike, y: ArrayLike, is_batch: bool = True) -> Tally:
+    from bayescov.data.moments import Moments, rounding_steps
 
     batch = in_memory(batch)
     if isinstance(y, str | int):
@@ -44,14 +45,18 @@ def _tally_batch(batch: ArrayLike, y: ArrayLike) -> Tally:
             raise TypeError("y can name a column only if the table is a data frame.")
         name, frame = names[Labels.of(names).index(y)], nw.from_native(batch, eager_only=True)
         batch, y = frame.drop([name]).to_native(), frame.get_column(name).to_native()
-    table = read_table(batch, allow_no_rows=True)
+    table = read_table(batch, is_batch=is_batch)
     if not len(table.values):
         return {}
-    if y is None:
-        return {None: Moments.from_rows(table.values, table.columns)}
-    classes, codes = read_classes(y, table)
-    parts = enumerate(classes.tolist())
-    return {name: Moments.from_rows(table.values[codes == k], table.columns) for k, name in parts}
+    parts: dict[Hashable, Any] = {None: table.values}
+    groups, steps = [], rounding_steps(table.values)
+    if y is not None:
+        classes, codes = read_classes(y, table)
+        parts = {name: table.values[codes == k] for k, name in enumerate(classes.tolist())}
+        groups = [codes]
+    table.warn_of_outliers(groups)
+    summaries = {name: Moments.from_rows(rows, table.columns) for name, rows in parts.items()}
+    return {name: replace(one, steps=steps) for name, one in summaries.items()}
 
 
 def _merge(tallies: Iterable[Tally]) -> Tally:
@@ -73,7 +78,8 @@ def _tally_with_dask(table: Any, y: ArrayLike) -> Tally:
         if not by_name:
             labels = dask.array.asarray(y).rechunk(table.chunks[:1]).to_delayed().ravel()
         tasks = list(map(dask.delayed(_tally_in_task), pieces, labels))
-    elif by_name or (hasattr(y, "divisions") and y.npartitions == table.npartitions):
+    elif by_name or getattr(y, "npartitions", None) == table.npartitions:
+        y = y.to_dask_dataframe() if hasattr(y, "chunks") else y
         # One query for both sides, since Dask would merge each one's partitions in its own way.
         options = {"meta": (None, object), "align_dataframes": False}
         tasks = table.map_partitions(_tally_in_task, y, **options).to_delayed()

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
+from bayescov.data.moments import rounding_steps
 from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample
 from bayescov.numerics import Array
@@ -10,16 +11,17 @@ from bayescov.tables.input_warnings import warn
 from bayescov.tables.labels import listing
 
 LEAST_INFLATION, FALSE_ALARMS = 50, 1e-3  # 1 / (1 - R²) of such a column; over all columns
-LEAST_SHARE = 0.4  # of its residual variance that rounding explains
-FINEST_ROUNDING = 1e-5  # of a column's variance; that of about three digits
-MOST_ROWS = 1000  # in which the steps between values are looked for
+LEAST_SHARE, MOST_SHARE = 0.4, 3  # of its residual variance that rounding explains
+LEAST_PARTIAL = 0.7  # the partial correlation with it of the other columns involved
+THREE_DIGITS = 1e-5  # the share of a column's variance that rounding adds, if it cannot be seen
 
 
 def rounding_variances(rows: Rows | None, sample: Sample) -> Array:
-    """(pools, p): the variance that rounding adds to each nearly dependent column, or else zero.
+    """(pools, p): each nearly dependent column's part of the rounding error, or else zero.
 
     Rounding to steps of h adds h²/12. A column is nearly dependent if the others predict it almost
-    exactly, and their rounding and its own explain much of the error.
+    exactly, and their rounding and its own explain much of the error. A step that would explain
+    far more than all of it is that of exact levels.
     """
     data = sample.scatter
     found = np.zeros((len(data.dof), data.p))
@@ -31,19 +33,14 @@ def rounding_variances(rows: Rows | None, sample: Sample) -> Array:
         inflation, luck = np.vecdot(factor, factor), chdtri(spare, 1 - FALSE_ALARMS / data.p) / dof
         if not (suspects := np.flatnonzero(inflation * luck > LEAST_INFLATION)).size:
             continue
-        steps = np.zeros(data.p) if rows is None else _steps(rows.values[:MOST_ROWS])
-        noise = np.maximum(dof * (steps / sizes) ** 2 / 12, FINEST_ROUNDING)
-        shares = (factor[suspects] @ factor.T) ** 2 @ noise / inflation[suspects]
-        named = suspects[shares * luck**0.5 * (spare / dof) ** 0.5 > LEAST_SHARE]
-        found[pool, named] = (noise * sizes**2 / dof)[named]
+        steps = sample.moments[0].steps if rows is None else rounding_steps(rows.values)
+        noise = THREE_DIGITS if steps is None else dof * (steps / sizes) ** 2 / 12
+        squares = (factor[suspects] @ factor.T) ** 2 / inflation[suspects, None]
+        shares = squares * noise * np.sqrt(luck * spare / dof)
+        rounded = shares.sum(axis=1, where=shares < MOST_SHARE) > LEAST_SHARE
+        involved = (squares[rounded] / inflation > LEAST_PARTIAL**2).any(axis=0)
+        found[pool] = involved * sizes**2 / (inflation * dof * max(involved.sum(), 1))
     return found
-
-
-def _steps(values: Array) -> Array:
-    """The least distance between two of a column's values, beyond the error of floating point."""
-    gaps = np.diff(np.sort(values, axis=0), axis=0)
-    real = gaps > 1e-12 * np.fmax.reduce(abs(values))
-    return np.nan_to_num(gaps.min(axis=0, where=real, initial=np.inf), posinf=0)
 
 
 def describe_collinearity(sample: Sample, variances: Array) -> str:

@@ -77,7 +77,7 @@ def _read_rows(
         names, codes = read_classes(y, table)
         classes = _two_or_more(Labels.of(names.tolist(), "class"))
         layout = replace(layout, classes=classes, pooled=pooled)
-    has_gaps = table.has_gaps
+    has_gaps, groups = table.has_gaps, [] if codes is None else [codes]
     if lags:
         values, codes, used, initial = _as_series(table, layout, in_memory(y), codes)
         has_gaps = bool(np.isnan(values).any() or np.isnan(initial).any())
@@ -85,6 +85,11 @@ def _read_rows(
         terms, covariates = read_covariates(covariates, table, used)
         layout = replace(layout, covariates=tuple(terms))
         Labels.of(["intercept", *layout.terms], "covariate")
+        # The first rows of a series are given no covariates, and take those of the next.
+        groups += list(
+            covariates[(used.cumsum() - used).clip(0, len(covariates) - 1)][table.kept].T
+        )
+    table.warn_of_outliers(groups)
     if weights is not None:
         weights = effective_weights(read_weights(weights, table, used), codes, layout)
     covariates = covariates if layout.covariates else None

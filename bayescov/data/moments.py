@@ -14,6 +14,8 @@ from bayescov.numerics.linalg import outer, to_correlation
 from bayescov.numerics.threads import blocks, thread_map
 from bayescov.tables.labels import Labels, column_names, in_memory
 
+STEP_ROWS = 200  # in which the steps between values are looked for
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments:
@@ -29,6 +31,8 @@ class Moments:
         The sum of outer products of the centred rows.
     columns : Labels
         The column names.
+    steps : (p,) array or None
+        The steps to which the columns seem rounded, if `from_data` saw them.
 
     Examples
     --------
@@ -41,6 +45,7 @@ class Moments:
     mean: Array | None
     scatter: Array
     columns: Labels
+    steps: Array | None = None
 
     @overload
     @classmethod
@@ -115,7 +120,8 @@ class Moments:
             return self
         order = columns.order(self.columns, "the other Moments")
         mean = None if self.mean is None else self.mean[order]
-        return type(self)(self.n, mean, self.scatter[np.ix_(order, order)], columns)
+        steps = None if self.steps is None else self.steps[order]
+        return type(self)(self.n, mean, self.scatter[np.ix_(order, order)], columns, steps)
 
     def __add__(self, other: Self) -> Self:
         if not isinstance(other, Moments):
@@ -127,7 +133,8 @@ class Moments:
         scatter = outer(step * np.sqrt(self.n * other.n / n))
         scatter += self.scatter
         scatter += other.scatter
-        return type(self)(n, self.mean + step * (other.n / n), scatter, self.columns)
+        steps = max(self, other, key=lambda one: one.n).steps
+        return type(self)(n, self.mean + step * (other.n / n), scatter, self.columns, steps)
 
     def __repr__(self) -> str:
         return f"Moments(n={self.n}, p={len(self.columns)})"
@@ -140,3 +147,13 @@ def centre(rows: Array, out: Array) -> Array:
     offset = np.ones(len(out)) @ out / len(out)
     out -= offset
     return origin + offset
+
+
+def rounding_steps(rows: Array) -> Array:
+    """A typical least distance between a column's values: the first that recurs, or the least."""
+    values = np.sort(rows[:STEP_ROWS], axis=0)
+    gaps = np.diff(values, axis=0, append=np.inf)
+    gaps = np.sort(np.where(gaps > 1e-12 * np.fmax.reduce(abs(values)), gaps, np.inf), axis=0)
+    recurs = np.zeros(gaps.shape, dtype=bool)
+    recurs[:-2] = gaps[2:] < gaps[:-2] * (1 + 1e-6)
+    return np.nan_to_num(np.take_along_axis(gaps, recurs.argmax(axis=0)[None], 0)[0], posinf=0)

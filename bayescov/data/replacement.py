@@ -47,8 +47,8 @@ def read_replacement(
 
 def _rows(table: ArrayLike, columns: Labels, what: str, allow_gaps: bool) -> Array:
     table = without_saved_index(as_frame_or_array(table))
-    numbers = range(len(columns))
-    if columns.names == tuple(numbers) and set(column_names(table) or ()) != set(numbers):
+    counts_up = columns.names == (*range(len(columns)),)
+    if columns.are_positions or (counts_up and set(column_names(table) or ()) != set(columns)):
         table = np.asarray(table)  # the model has no names to align it with
     rows = np.array(read_rows(table, columns, what, allow_gaps=True), order="C")
     if not allow_gaps and np.isnan(rows).any():

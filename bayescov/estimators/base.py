@@ -19,7 +19,7 @@ class TableEstimator(BaseEstimator):
     """An estimator that remembers its training columns, and reads new rows against them."""
 
     def _record_columns(self, table: Table) -> None:
-        self._columns, self._named = table.columns, table.named
+        self._columns, self._named, self._ends = table.columns, table.named, table.ends
         self.n_features_in_ = len(table.columns)
         self.__dict__.pop("feature_names_in_", None)
         if isinstance(table.columns.names[0], str):
@@ -38,7 +38,7 @@ class TableEstimator(BaseEstimator):
                 f"X has {X.shape[-1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return read_rows(X, self._columns, "X", allow_gaps)
+        return read_rows(X, self._columns, "X", allow_gaps, self._ends)
 
 
 def atomic[Fit: Callable[..., Any]](fit: Fit) -> Fit:

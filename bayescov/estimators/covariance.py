@@ -89,6 +89,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         table = read_training_table(X, read_model_table)
         if len(table.values) == 1:
             raise ValueError("A covariance needs at least 2 rows, but X has 1 sample.")
+        table.warn_of_outliers()
         rows = table.values
         if _discounts_rows(self.prior) and len(kept := independent_rows(rows)) < len(rows):
             rows = rows[kept]

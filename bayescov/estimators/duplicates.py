@@ -30,8 +30,9 @@ def without_copies(rows: Array, codes: Indices) -> tuple[Array, Indices]:
 def independent_rows(rows: Array, codes: Indices | None = None) -> Indices:
     """The positions of the rows to learn from: all but the copies, in order of first appearance."""
     everything = np.arange(len(rows))
-    if len(np.unique(rows[:, 0])) == len(rows):  # which settles most tables at little cost
+    if _patterns(_rounded(rows[:, :2])).max() + 1 == len(rows):  # which settles most tables
         return everything
+    rows = _rounded(rows)
     if (patterns := _patterns(rows)).max() + 1 == len(rows):
         return everything
     # Numbered by first appearance, so that the classes' names do not matter.
@@ -54,6 +55,13 @@ def independent_rows(rows: Array, codes: Indices | None = None) -> Indices:
     kept = order[places * wanted[owners] % counts[owners] < wanted[owners]]
     sizes = np.bincount(codes[kept], minlength=codes.max() + 1)
     return kept if sizes.min() > 0 and sizes.max() > 1 else everything  # else nothing can be fitted
+
+
+def _rounded(rows: Array) -> Array:
+    """To eight digits of each column's range, since a pipeline's arithmetic can part two copies."""
+    least = np.fmin.reduce(rows)
+    step = np.ldexp(1.0, np.frexp(np.fmax.reduce(rows) - least)[1] - 27)
+    return np.round((rows - least) / step)
 
 
 def _cells(rows: Array) -> Array:

@@ -41,7 +41,7 @@ def assemble(problem: Problem) -> pm.Model:
         record = replace(problem.record, variables=terms, checksum=hashed)
         model.add_coord(RECORD_DIM, [record.to_json()])
         _add_data("record", (RECORD_DIM,), np.zeros(1))
-    model.given, model.has_gaps = tuple(given), sample.missingness is not None
+    model.layout, model.given, model.has_gaps = layout, tuple(given), sample.missingness is not None
     model.seal(problem)
     return model
 

@@ -9,6 +9,7 @@ import numpy as np
 import pymc as pm
 from pytensor.graph import ancestors
 
+from bayescov.data.layout import Layout
 from bayescov.data.replacement import read_replacement
 from bayescov.models.problem import Problem
 from bayescov.numerics import ArrayLike
@@ -17,11 +18,14 @@ from bayescov.traces.checksum import checksum
 from bayescov.traces.groups import OBSERVED
 from bayescov.traces.record import RECORD_DIM, Record
 
+KEPT_REPLACEMENTS = 16
+
 
 class Model(pm.Model):
     """It keeps its record current, since that is all that ``pm.sample`` keeps of a model."""
 
     problem: Problem | None = None
+    layout: Layout
     given: tuple[str, ...] = ()  # the data variables that it was built with, by `_trace_name`
     has_gaps = False  # whether its likelihood can leave out empty cells
     _as_built: tuple[object, ...] = ()
@@ -35,7 +39,8 @@ class Model(pm.Model):
 
     def copy(self) -> pm.Model:
         clone = super().copy()
-        clone.__class__, clone.given, clone.has_gaps = Model, self.given, self.has_gaps
+        clone.__class__ = Model
+        clone.layout, clone.given, clone.has_gaps = self.layout, self.given, self.has_gaps
         clone.seal(original_problem(self))
         return clone
 
@@ -54,19 +59,20 @@ class Model(pm.Model):
         if self[name] not in self.data_vars or what not in self.given or what == "centres":
             super().set_data(name, values, coords)
             return
-        layout = _record(self).layout
-        values = read_replacement(what, values, layout, self.has_gaps, model_data(self))
+        before = _record(self)
+        values = read_replacement(what, values, self.layout, self.has_gaps, model_data(self))
         super().set_data(name, np.zeros_like(values), coords)  # PyMC would mask NaN, and round
         self[name].set_value(values, borrow=True)
-        record = replace(current_record(self), data_set_at=time.time())
+        replaced = [*before.replaced[-KEPT_REPLACEMENTS:], (time.time(), before.checksum)]
+        record = replace(current_record(self), replaced=replaced)
         self.set_dim(RECORD_DIM, 1, [record.to_json()])
 
     def compile_fn(self, outs: Any, *, inputs: Any = None, **options: Any) -> Any:
         """As in PyMC, whose posterior predictive would take the prior for what a trace lacks."""
         predictive = pm.sample_posterior_predictive.__code__
-        if any(frame.f_code is predictive for frame, _ in walk_stack(None)):
-            drawn = set(ancestors(outs, blockers=inputs)).difference(inputs, outs)
-            built = _record(self).variables
+        for frame in (frame for frame, _ in walk_stack(None) if frame.f_code is predictive):
+            drawn = set(ancestors(outs, blockers=inputs)).difference(inputs)
+            built = set(_record(self).variables).difference(frame.f_locals["sample_vars"] or ())
             if lacking := [rv.name for rv in self.free_RVs if rv in drawn and rv.name in built]:
                 raise ValueError(
                     f"This trace has no draws of {listing(lacking)}, so new rows would come from "

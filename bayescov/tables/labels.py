@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
@@ -39,11 +39,12 @@ class Labels:
 
     names: tuple[int, ...] | tuple[str, ...]
     kind: str = "column"
+    are_positions: bool = field(default=False, compare=False)  # as an array's are
 
     @classmethod
     def of(cls, names: Iterable[Any], kind: str = "column") -> Self:
         if isinstance(names, range):
-            return cls(tuple(names), kind)
+            return cls(tuple(names), kind, are_positions=True)
         stored = tuple(names)
         if set(map(type, stored)) not in ({int}, {str}):
             stored = tuple(map(int if all(map(_is_integer, stored)) else _text, stored))
@@ -78,8 +79,8 @@ class Labels:
 
     @cached_property
     def _has_numbered_names(self) -> bool:
-        are_positions = self.kind != "class" and self.names == tuple(range(len(self)))
-        return bool(self._numbered) and not are_positions
+        counts_up = self.kind != "class" and self.names == tuple(range(len(self)))
+        return bool(self._numbered) and not counts_up
 
     def index(self, key: Any) -> int:
         """The position of a name. An integer is a position, unless integers are used as names."""

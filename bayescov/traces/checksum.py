@@ -34,6 +34,6 @@ def is_stale(trace: xr.DataTree, record: Record, data: Mapping[str, Any]) -> boo
     if ATTRIBUTE in trace.attrs:
         return bool(trace.attrs[ATTRIBUTE] != checksum(data))
     drawn = trace["posterior"].attrs.get("created_at")
-    if drawn and record.data_set_at > datetime.fromisoformat(drawn).timestamp():
-        return True
-    return record.checksum not in (None, checksum(data))
+    then = datetime.fromisoformat(drawn).timestamp() if drawn else np.inf
+    fitted = next((old for when, old in record.replaced if when > then), record.checksum)
+    return fitted not in (None, checksum(data))

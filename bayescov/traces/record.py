@@ -47,9 +47,9 @@ class Record:
     # The terms of a PyMC model's density as it was built, and whether the user changed them.
     variables: list[str] = field(default_factory=list)
     changed: bool = False
-    # Of the data, and the POSIX time at which pm.set_data last replaced any.
+    # Of the data, and of earlier data, with the POSIX times at which pm.set_data replaced them.
     checksum: str | None = None
-    data_set_at: float = 0
+    replaced: list[tuple[float, str | None]] = field(default_factory=list)
 
     @classmethod
     def of(cls, sample: Sample, label: str, **fields: Any) -> Self:

@@ -67,6 +67,7 @@ class TableClassifier(ScoreClassifier, TableEstimator):
             y = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else flat  # keep the index to check it
         classes, codes = read_classes(y, table)
         _refuse_unusable(classes, len(codes))
+        table.warn_of_outliers([codes])
         self.classes_, self._class_labels = classes, Labels.of(classes.tolist(), "class")
         if self.priors is None:
             self.priors_ = np.bincount(codes) / len(codes)
