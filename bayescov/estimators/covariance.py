@@ -120,9 +120,10 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     def score(self, X_test: ArrayLike, y: None = None) -> float:
         """The mean log density of the rows, Gaussian or t, in the cells that they have."""
         rows = self._read_new(X_test, allow_gaps=True)
-        count = int((~np.isnan(rows)).any(axis=1).sum())  # wholly empty rows change nothing
+        rows = rows[~np.isnan(rows).all(axis=1)]  # wholly empty rows change nothing
         squares, log_dets, sizes = self._terms(rows)
-        return float((log_kernel(self.nu_, squares, sizes) - log_dets / 2).sum()) / max(count, 1)
+        total = (log_kernel(self.nu_, squares, sizes) - log_dets / 2).sum()
+        return float(total) / max(len(rows), 1)
 
     def _terms(self, new: Array) -> Array:
         """For each row: its squared distance, log det Σ and the number of cells in those."""
