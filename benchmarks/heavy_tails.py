@@ -57,6 +57,8 @@ def coverage():
         "t4, 500 × 10": {"tail_dof": 4},
         "the same, Gaussian likelihood": {"tail_dof": 4, "likelihood": None},
         "a tenth empty": {"tail_dof": 4, "missing": tenth_empty, "replicates": 200},
+        "t4, 100 × 40": {"tail_dof": 4, "n": 100, "p": 40, "replicates": 100},
+        "t4, 30 × 3": {"tail_dof": 4, "n": 30, "p": 3, "replicates": 200},
         "t8, 200 × 5": {"tail_dof": 8, "n": 200, "p": 5},
     }.items():
         found = 100 * study(**{"likelihood": T} | options)["coverage"]

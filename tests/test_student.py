@@ -196,15 +196,17 @@ def test_the_sampler_agrees_with_nuts(build):
 
 @pytest.mark.slow
 @short_chains
-def test_ranks_of_the_truth_are_uniform():
-    """Simulation-based calibration, with empty cells, at a false-alarm rate of 0.1%."""
+@pytest.mark.parametrize("gaps", [False, True])
+def test_ranks_of_the_truth_are_uniform(gaps):
+    """Simulation-based calibration, at a false-alarm rate of 0.1%."""
     rng, prior, ranks = np.random.default_rng(0), bc.NormalWishart(4, ar(2), 1, 2), []
     for seed in range(300):
         omega, nu = stats.wishart(5, ar(2)).rvs(random_state=rng), 2 + rng.gamma(2, 10)
         sigma = np.linalg.inv(omega)
         mean = rng.multivariate_normal(np.ones(2), sigma / 2)
         rows = stats.multivariate_t(mean, sigma * (nu - 2) / nu, nu).rvs(40, random_state=rng)
-        rows[:4, 0] = rows[4:9, 1] = np.nan
+        if gaps:
+            rows[:4, 0] = rows[4:9, 1] = np.nan
         model = bc.covariance_model(rows, prior, likelihood=T)
         found = draw(model, seed, draws=196, chains=1)["posterior"].isel(draw=slice(3, None, 4))
         truths = {"precision": omega, "mu": mean, "nu": nu}

@@ -146,8 +146,8 @@ class Reference:
         size = len(layout.columns) + len(layout.terms)
         if rows is not None and rows.weights is not None:
             errors.append(size**2.5 / n**1.5 / 8)
-        if sample.tails:
-            errors.append(size**2 / n)
+        if sample.tails:  # the dimension only makes its pivots cautious, but few rows skew ν
+            errors.append(min(15 / n, TOLERABLE_ERROR))
         if layout.lags:
             errors.append(size**2.5 / n**1.5 / 30)
         elif self.is_correlated:

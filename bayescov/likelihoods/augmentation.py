@@ -7,6 +7,8 @@ import numpy as np
 from bayescov.likelihoods.pattern import Pattern
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.imputation import Holes, iterate
+from bayescov.numerics.matrices import Matrices
+from bayescov.numerics.samplers import State
 
 EM_STEPS_A_CHECK, MOST_EM_STEPS, MOST_EM_WORK = 4, 4000, 1e11
 SINGULAR = 1e-7  # the share of a column's variance that the others leave unexplained
@@ -34,14 +36,15 @@ class Augmentation:
         self._dof = self.pattern.column_counts + self.extra_dof
         self._places = np.argsort(self.pattern.order)
 
-    def draw(self, rng: np.random.Generator, size: int, thin: int) -> tuple[Array, Array]:
+    def draw(self, rng: np.random.Generator, size: int, thin: int) -> tuple[Array, State]:
         """The next ``size`` kept draws of the coefficients and the precision."""
         steps, p = size * thin, len(self._dof)
         line_noise = rng.standard_normal((steps, self._diagonal[-1] + 1))
         dof = self._dof - np.arange(p)[::-1]
         line_noise[:, self._diagonal] = np.sqrt(rng.chisquare(dof, (steps, p)))
         cell_noise = rng.standard_normal((steps, self.pattern.cells))
-        return self._iterate(cell_noise, line_noise, False, size)
+        coefficients, precisions = self._iterate(cell_noise, line_noise, False, size)
+        return coefficients, State(Matrices(precision=precisions))
 
     def maximise(self, tolerance: float) -> tuple[Array, Array, Array] | None:
         """EM's coefficients and precision, and the design's Gram matrix; None if it finds none.

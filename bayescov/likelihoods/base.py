@@ -16,12 +16,13 @@ from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample
 from bayescov.numerics import Array
 from bayescov.numerics.graph import Graph
+from bayescov.numerics.samplers import State
 
 # Draws whatever is latent, given one pool's coefficients and precision, and returns the Gram
 # matrix of its stacked table. Without a generator, it returns that matrix's expectation.
 type Completion = Callable[[np.random.Generator | None, Array, Array], Array]
 # Makes one pool's next draws of coefficients and precision, given their number and the thinning.
-type Chain = Callable[[np.random.Generator, int, int], tuple[Array, Array]]
+type Chain = Callable[[np.random.Generator, int, int], tuple[Array, State]]
 # The log ratio of the priors, with its Jacobian, if the precision is multiplied by exp(argument).
 type ScalingRatio = Callable[[float], float]
 
@@ -136,10 +137,14 @@ class Likelihood(ABC):
         """Simulated rows with mean zero and an identity covariance."""
         return rng.standard_normal(shape)
 
+    @property
+    def has_conjugate_chain(self) -> bool:
+        return False
+
     def conjugate_chain(
         self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
     ) -> Chain:
-        """The whole cycle under a conjugate prior, compiled, if anything is latent."""
+        """The whole cycle under a conjugate prior, compiled. See `Augmentation` for the prior."""
         raise NotImplementedError
 
     def turn_work(self, conjugate: bool) -> tuple[float, int]:

@@ -45,12 +45,11 @@ class Filling:
         spread = self._complete(zeros, expect=True) - self._complete(zeros)
         return self.gram(weights) + spread
 
-    def draw_cells(self, rng: np.random.Generator, weights: Array) -> None:
-        """Given that each row's precision is multiplied by its weight."""
+    def draw_cells(self, rng: np.random.Generator, weights: Array, growth: float) -> None:
+        """Given that each row's precision is multiplied by its weight, and by exp(growth)."""
         if self.holes:
-            self._complete(
-                rng.standard_normal(len(self.cells[0])) / np.sqrt(weights[self.cells[0]])
-            )
+            scales = np.sqrt(weights[self.cells[0]] * np.exp(growth))
+            self._complete(rng.standard_normal(len(scales)) / scales)
 
     def _complete(self, noise: Array, expect: bool = False) -> Array:
         from bayescov.numerics.imputation import complete

@@ -138,6 +138,10 @@ class IncompleteRows(Likelihood):
         steps = TYPICAL_EM_STEPS * sum(pattern.work for pattern in self.patterns)
         return steps + len(self.design.rows) * width * (80 + width / 8)
 
+    @property
+    def has_conjugate_chain(self) -> bool:
+        return True
+
     def conjugate_chain(
         self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
     ) -> Chain:

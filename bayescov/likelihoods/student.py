@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,14 +10,16 @@ from bayescov.data.design import Design
 from bayescov.data.fit import Fit
 from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample, Tails
-from bayescov.likelihoods.base import Completion, Latent, Likelihood
+from bayescov.likelihoods.base import Chain, Completion, Likelihood
 from bayescov.likelihoods.filling import Filling
-from bayescov.likelihoods.student_weights import StudentWeights
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.matrices import Matrices
 from bayescov.tables.arguments import require_above
 from bayescov.tables.labels import listing
+
+if TYPE_CHECKING:
+    from bayescov.likelihoods.student_weights import StudentWeights
 
 TOLERANCE, ROUGH_TOLERANCE = 1e-9, 1e-3  # of EM, on the correlation scale
 MOST_EM_STEPS, TYPICAL_EM_STEPS, FIRST_NU = 500, 8, 5.0
@@ -197,10 +199,21 @@ class StudentRows(Likelihood):
 
         return expect
 
-    def latent(self, pool: int) -> Latent:
+    def latent(self, pool: int) -> "StudentWeights":
+        from bayescov.likelihoods.student_weights import StudentWeights  # which loads numba
+
         tails = self.sample.tails
         assert tails is not None
         return StudentWeights(self._filling(self.design.rows, pool), tails.nu[pool], tails.learned)
+
+    @property
+    def has_conjugate_chain(self) -> bool:
+        return not self.design.rows.has_gaps
+
+    def conjugate_chain(
+        self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
+    ) -> Chain:
+        return self.latent(pool).conjugate_chain(prior_gram, extra_dof, coefficients, precision)
 
     def row_weights(self, fit: Fit, rows: Rows, pool: int) -> Array:
         assert fit.sample.tails is not None

@@ -2,7 +2,7 @@
 
 A stacked row a = [design | values] has the density exp(-a'Ha / 2), for a quadratic form H that
 holds the coefficients and the precision. `complete` takes H to the rows' Gram matrix, and
-`_regress` takes that back to H. With noise they are a Gibbs sampler, and without it EM.
+`regress` takes that back to H. With noise they are a Gibbs sampler, and without it EM.
 
 The value columns come in *tiers*, from the longest history to the shortest. A row's cells beyond
 its last tier with a value are integrated out, not filled: each column is a regression on the
@@ -161,7 +161,7 @@ def complete(holes: Holes, forms: Array, noise: Array, expect: bool, grams: Arra
 
 
 @_inner
-def _regress(
+def regress(
     grams: Array, prior: Array, ends: Indices, noise: Array, forms: Array, lines: Array
 ) -> None:
     """Write the ``lines`` T with H = T'T, one for each value column, and each tier's form.
@@ -191,6 +191,18 @@ def _regress(
                 forms[tier, j, i] = forms[tier, i, j]
 
 
+@_inner
+def keep(form: Array, lines: Array, precision: Array, coefficients: Array) -> None:
+    """Write the precision and the coefficients that a form and its lines hold."""
+    d, p = coefficients.shape
+    for j in range(p):
+        for i in range(p):
+            precision[j, i] = form[d + j, d + i]
+        for a in range(d):
+            rest = lines[j, a] + _dot(lines[j], d, coefficients[a], 0, j)
+            coefficients[a, j] = -rest / lines[j, d + j]
+
+
 @_compiled
 def iterate(
     holes: Holes,
@@ -212,10 +224,5 @@ def iterate(
     for draw in range(kept):
         for step in range(draw * thin, (draw + 1) * thin):
             complete(holes, forms, cell_noise[step], expect, grams)
-            _regress(grams, prior, holes.ends, line_noise[step], forms, lines)
-        for j in range(p):
-            for i in range(p):
-                precisions[draw, j, i] = forms[-1, d + j, d + i]
-            for a in range(d):
-                rest = lines[j, a] + _dot(lines[j], d, coefficients[draw, a], 0, j)
-                coefficients[draw, a, j] = -rest / lines[j, d + j]
+            regress(grams, prior, holes.ends, line_noise[step], forms, lines)
+        keep(forms[-1], lines, precisions[draw], coefficients[draw])

@@ -34,6 +34,15 @@ class State:
         extras = {path: np.concatenate([part.extras[path] for part in parts]) for path in paths}
         return State(Matrices(precision=precision), extras)
 
+    def last(self) -> "State":
+        """With only its last draw."""
+        if self.matrices.shape[0] == 1:
+            return self
+        extras = {path: values[-1:] for path, values in self.extras.items()}
+        return replace(
+            self, matrices=Matrices(precision=self.matrices.precision[-1:]), extras=extras
+        )
+
     def scaled(self, growth: float) -> "State":
         """With the precision multiplied by exp(growth)."""
         return replace(self, matrices=Matrices(precision=np.exp(growth) * self.matrices.precision))

@@ -18,15 +18,15 @@ from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.samplers import Sampler, State, WishartSampler, gamma_ratio
 
 WARM_UP = 50  # draws; the chain starts at the posterior's centre, so it need only spread out
+CHEAP_STEPS = 4  # a turn, if a step costs much less than the rest of the turn
 
 type Blocks = Iterator[tuple[Array, State]]  # of one pool's coefficients and precisions
 
 
 def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
-    """Whether everything but the empty cells is conjugate, so that one compiled loop serves."""
+    """Whether everything but the latent variables is conjugate, so that one compiled loop serves."""
     wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
-    only_cells = bool(problem.sample.missingness) and not problem.sample.tails
-    return only_cells and wisharts and problem.mean.is_conjugate
+    return problem.likelihood.has_conjugate_chain and wisharts and problem.mean.is_conjugate
 
 
 def stream(
@@ -64,6 +64,7 @@ def _blocks(
 ) -> Blocks:
     latent, prior = problem.likelihood.latent(pool), problem.prior.for_pool(pool)
     (coefficients, precision), state, ratio = start, None, None
+    steps = CHEAP_STEPS if sampler.least_thinning > thin else 1
     for size in sizes:
         kept = []
         for _ in range(size):
@@ -73,7 +74,7 @@ def _blocks(
                 scatter, *fitted = mean.reduce(gram, coefficients)
                 if (target := prior.posterior(Matrices(covariance=scatter), mean.dof)) is None:
                     raise ValueError("The direct sampler does not suit this. Use method='nuts'.")
-                state = (current := sampler.retargeted(target)).advance(rng, state, 1)
+                state = (current := sampler.retargeted(target)).advance(rng, state, steps).last()
                 coefficients = mean.draw(rng, gram, fitted[0], fitted[1], state.matrices)
                 precision = state.matrices.precision[0]
                 ratio = partial(priors_ratio, current, state, scatter, mean, coefficients)
@@ -117,8 +118,7 @@ def _compiled_blocks(
     extra_dof = prior.dof + mean.dof - problem.sample.pool_rows[pool]
     chain = problem.likelihood.conjugate_chain(pool, prior_gram, extra_dof, *start)
     for size in sizes:
-        coefficients, precision = chain(rng, size, thin)
-        yield coefficients, State(Matrices(precision=precision))
+        yield chain(rng, size, thin)
 
 
 def _starting_scatter(sample: Sample) -> Scatter:
