@@ -304,6 +304,15 @@ def test_confidence_intervals_cover(gaps):
     assert_covers(build, wanted, ar(4), 300)
 
 
+def test_tails_too_heavy_for_a_variance_leave_only_correlations():
+    cauchy = table(400) / abs(np.random.default_rng(1).normal(size=(400, 1)))
+    trace = draw(bc.covariance_model(cauchy, likelihood=T))
+    found = bc.summary(trace, [F.covariance(0, 0), F.log_det(), F.correlation(0, 1)], 0.95)
+    assert found["reason"].str.contains("nu = 2").tolist() == [True, True, False]
+    assert found["conf95_lb"].isna().tolist() == [True, True, False]
+    assert found["conf95_lb"].iloc[2] < 0.5 < found["conf95_ub"].iloc[2]
+
+
 def test_more_columns_than_rows_have_a_posterior_and_the_gaussian_estimate():
     rows = heavy_tailed(simulate(25, ar(30)), 4)
     trace = draw(bc.covariance_model(rows, bc.Wishart(), likelihood=T))
@@ -339,6 +348,10 @@ def test_the_estimator_scores_rows_by_their_t_density(nu):
         (
             lambda: bc.covariance_model(table().assign(rare=np.arange(60) % 20 == 0), likelihood=T),
             "'rare' has the same value",
+        ),
+        (
+            lambda: bc.covariance_model(table().eval("total = a + b"), likelihood=T),
+            "exact combinations",
         ),
         (lambda: bc.covariance_model(table().assign(k=1), likelihood=T), "'k' is constant"),
         (lambda: bc.covariance_model(table(3, 4), bc.Jeffreys(), likelihood=T), "improper"),

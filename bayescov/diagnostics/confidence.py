@@ -45,7 +45,7 @@ class Confidence:
         limits, stretch = np.full(z.shape, np.nan), np.ones(len(z))
         unreliable, kinked, in_rest = np.zeros((3, len(z)), dtype=bool)
         wanted = (normal.sd > 0) & ~(
-            normal.tied | normal.unseen | normal.wanders | normal.off_graph
+            normal.tied | normal.unseen | normal.wanders | normal.off_graph | normal.unbounded
         )
 
         rest, first = [], 0

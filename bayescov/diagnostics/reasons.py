@@ -24,6 +24,7 @@ FIXED_ADVICE = {
     Finding.FIXED: "report its value, with no interval",
     Finding.WANDERS: WANDERING_MEND,
     Finding.OFF_GRAPH: "add that edge, or fit without a graph",
+    Finding.UNBOUNDED: "report correlations, or give nu=, or transform any skewed column",
     Finding.COLLINEAR: "drop one of those columns, and fit again",
     Finding.CHANGED: "report the credible interval",
     Finding.UNSEEN: "drop one of those columns, or report the credible interval with its prior",
@@ -46,6 +47,9 @@ class Reasons:
             Finding.WANDERS: self._wanders,
             Finding.OFF_GRAPH: self._off_graph,
             Finding.CHANGED: self._changed,
+            Finding.UNBOUNDED: lambda i: (
+                "the tails cannot be told from those of nu = 2, whose variance is infinite"
+            ),
             Finding.COLLINEAR: self._collinear,
             Finding.UNSEEN: self._unseen,
             Finding.SERIAL: self._undercoverage,

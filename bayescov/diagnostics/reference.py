@@ -30,6 +30,7 @@ from bayescov.numerics.matrices import Matrices
 EXACT_TIE = 1e-8  # in log ratio of eigenvalues
 TIE_LIMIT = 9.21  # the 99% point of χ² with 2 degrees of freedom
 ESTIMATED_FACTOR = 10  # matches the 95% point of a t with a quarter of the effective rows
+GREATEST_SIZE_SD = 0.5  # of the log of Σ's size, from the error in ν
 NOTABLE_SHIFT = 0.05  # in standard deviations of one row's influence
 NEGLIGIBLE_ERROR, TOLERABLE_ERROR = 0.25, 0.5  # of a pivot, in standard errors
 
@@ -58,6 +59,7 @@ class Normal:
     unseen: Mask
     wanders: Mask
     off_graph: Mask
+    unbounded: Mask  # whether it grows with the size of Σ, which a t's ν near 2 leaves open
     collinear: Mask  # whether it turns on the rounding errors of nearly dependent columns
     # The factors on the variance. Only the first, from empty cells and t rows, is in ``sd``.
     latent_inflation: Array
@@ -67,7 +69,7 @@ class Normal:
 
     @classmethod
     def withheld(cls, size: int) -> "Normal":
-        return cls(*np.full((4, size), np.nan), *np.zeros((6, size), bool), *np.ones((4, size)))
+        return cls(*np.full((4, size), np.nan), *np.zeros((7, size), bool), *np.ones((4, size)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +119,16 @@ class Reference:
         coarser = [Matrices(covariance=one.covariance + np.diag(more)) for one, more in pools]
         shift = values_of(functionals, replace(at, matrices=coarser)) - center
         return (abs(shift) > NOTABLE_SHIFT * np.sqrt(n) * sd) & (sd > 0)
+
+    def _is_unbounded(self, terms: list[Term], size: int) -> Mask:
+        """Σ is ν / (ν - 2) times a scale matrix, so its size is unknown if ν may be 2."""
+        sample, found = self.fit.sample, np.zeros(size, dtype=bool)
+        for term in filter(_is_defined, terms) if sample.tails else ():
+            spread = sample.efficiency(term.pool).scale / sample.pool_rows[term.pool]
+            if spread > GREATEST_SIZE_SD**2 and isinstance(term.gradient, Gradient):
+                trace = term.gradient.trace(self.fit.estimate.matrices[term.pool])
+                found[term.scalars] |= spread * trace**2 > term.variance
+        return found
 
     @cached_property
     def missing_edges(self) -> list[MissingEdge | None]:
@@ -210,6 +222,7 @@ class Reference:
             touching(lambda pool: missing and missing.unseen_pairs[pool]),
             touching(lambda _: self.wandering.any() and self.wandering[:, None] | self.wandering),
             touching(lambda pool: graph and bool(self.missing_edges[pool]) and ~graph.pattern),
+            self._is_unbounded(terms, size),
             self._turns_on_rounding(functionals, center, sd),
             lost,
             _inflation(terms, size, tails) if self.scores else np.ones(size),

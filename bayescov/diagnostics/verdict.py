@@ -31,6 +31,7 @@ class Finding(Enum):
     OFF_GRAPH = "misfit", auto()
     FIXED = "undefined", auto()
     UNSEEN = "undefined", auto()
+    UNBOUNDED = "undefined", auto()
     COLLINEAR = "undefined", auto()
     UNCONVERGED = "unconverged", auto()
     CHANGED = "undefined", auto()
@@ -117,6 +118,7 @@ class Assessment:
             Finding.OFF_GRAPH: normal.off_graph,
             Finding.FIXED: (posterior.sd == 0) & (normal.sd == 0),
             Finding.UNSEEN: normal.unseen,
+            Finding.UNBOUNDED: normal.unbounded,
             Finding.COLLINEAR: normal.collinear,
             Finding.UNCONVERGED: poor | (self.divergences > 0),
             Finding.CHANGED: np.full(len(poor), self.reference is None),

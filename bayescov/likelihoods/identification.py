@@ -65,3 +65,35 @@ def _refuse_collinear(
             "variance to model. Drop it from the data. If it is a covariate, name it in "
             "covariates=[...]."
         )
+
+
+def refuse_flat_rows(design: Design, nu: float) -> None:
+    """A t's likelihood is unbounded if all but one in ν + p rows lie on a plane (Kent, Tyler 1991).
+
+    The planes looked for are those of dependent columns, and of one column's tied values.
+    """
+    rows, layout, d = design.rows, design.layout, design.width
+    p, counted = len(layout.columns), rows.counts > 0
+    for pool, (classes, own) in enumerate(zip(layout.pools, design.members, strict=True)):
+        ties = sum(_ties_at_median(rows.values[rows.members([k])]) for k in classes)
+        seen = ~np.isnan(rows.values[own])
+        if names := layout.columns.where(ties >= seen.sum(axis=0) * (1 - 1 / (nu + p))):
+            raise ValueError(
+                f"Column {listing(names)} has the same value in nearly every row, so StudentT() "
+                "would take the other rows for outliers and find no variance. Drop it, or leave "
+                "out likelihood=."
+            )
+        complete = design.stack(rows, pool)[seen.all(axis=1) & counted[own]]
+        gram = complete.T @ complete
+        used = linalg.rank(gram[:d, :d]) if d else 0
+        if 2 * len(complete) > len(own) and linalg.rank(gram) < min(len(complete), used + p):
+            raise ValueError(
+                "StudentT() needs columns, and rows, that are not exact combinations of the "
+                "others. Drop any total or repeated column, and repeated rows."
+            )
+
+
+def _ties_at_median(values: Array) -> Array:
+    ordered, middle = np.sort(values, axis=0), np.count_nonzero(values == values, axis=0) // 2
+    ties = (values == np.take_along_axis(ordered, middle[None], axis=0)).sum(axis=0)
+    return ties * (ties > 1)

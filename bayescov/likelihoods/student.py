@@ -12,11 +12,11 @@ from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample, Tails
 from bayescov.likelihoods.base import Chain, Completion, Likelihood
 from bayescov.likelihoods.filling import Filling
+from bayescov.likelihoods.identification import refuse_flat_rows
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph
 from bayescov.numerics.matrices import Matrices
 from bayescov.tables.arguments import require_above
-from bayescov.tables.labels import listing
 
 if TYPE_CHECKING:
     from bayescov.likelihoods.student_weights import StudentWeights
@@ -89,30 +89,10 @@ class StudentRows(Likelihood):
         plain = self.gaussian.sample
         if plain.constant.any():
             return plain
-        self._refuse_ties()
+        refuse_flat_rows(self.design, self.family.nu or 2)
         p = len(self.layout.columns)
         ample = plain.complete_dof.min() >= 2 * p or not plain.missingness
         return self._best if self._best and ample else self.shrunk(2 + np.sqrt(p))
-
-    def _refuse_ties(self) -> None:
-        """A t can put a column's tied rows on a plane, and take the rest for outliers."""
-        rows, p, nu = self.design.rows, len(self.layout.columns), self.family.nu or 2
-        tied = np.zeros(p, dtype=bool)
-        for classes, own in zip(self.layout.pools, self.design.members, strict=True):
-            at_median = np.zeros(p)
-            for members in (rows.members([k]) for k in classes):
-                values = np.sort(rows.values[members], axis=0)
-                middle = np.count_nonzero(values == values, axis=0)[None] // 2
-                ties = (values == np.take_along_axis(values, middle, axis=0)).sum(axis=0)
-                at_median += ties * (ties > 1)
-            seen = np.count_nonzero(~np.isnan(rows.values[own]), axis=0)
-            tied |= at_median >= seen * (1 - 1 / (nu + p))
-        if names := self.layout.columns.where(tied):
-            raise ValueError(
-                f"Column {listing(names)} has the same value in nearly every row, so StudentT() "
-                "would take the other rows for outliers and find no variance. Drop it, or leave "
-                "out likelihood=."
-            )
 
     def shrunk(self, strength: float) -> Sample:
         if not self.gaussian.sample.missingness and self._best:

@@ -24,7 +24,7 @@ type Blocks = Iterator[tuple[Array, State]]  # of one pool's coefficients and pr
 
 
 def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
-    """Whether everything but the latent variables is conjugate, so that one compiled loop serves."""
+    """Whether all but the latent variables is conjugate, so that one compiled loop serves."""
     wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
     return problem.likelihood.has_conjugate_chain and wisharts and problem.mean.is_conjugate
 
