@@ -37,8 +37,9 @@ def assemble(problem: Problem) -> pm.Model:
         else:
             slopes = add_slopes(sample, data.typical) if layout.terms else None
             add_rows(problem.likelihood, given, mean, slopes, factor)
-        terms, hashed = density_terms(model), checksum(model_data(model))
-        record = replace(problem.record, variables=terms, checksum=hashed)
+        record = replace(problem.record, variables=density_terms(model))
+        if len(model.data_vars) > len(given):  # a prior's own may have a name that is hashed
+            record = replace(record, checksum=checksum(model_data(model)))
         model.add_coord(RECORD_DIM, [record.to_json()])
         _add_data("record", (RECORD_DIM,), np.zeros(1))
     model.layout, model.given, model.has_gaps = layout, tuple(given), sample.missingness is not None

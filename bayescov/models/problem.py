@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from bayescov.models.priors.default import default_prior
 from bayescov.numerics import Array, ArrayLike
 from bayescov.numerics.samplers import State, Target
 from bayescov.tables.labels import listing
+from bayescov.traces.groups import data_checksum
 from bayescov.traces.record import Record
 
 
@@ -54,11 +56,12 @@ class Problem:
     def sample(self) -> Sample:
         return self.likelihood.sample
 
-    @property
+    @cached_property
     def record(self) -> Record:
         prior = self.prior.hyperparameters() | {"name": type(self.prior).__name__}
         mean = vars(self.mean) | {"name": type(self.mean).__name__}
         fields = self.prior.record_fields() | self.likelihood.record_fields
+        fields["checksum"] = data_checksum(self.likelihood)
         return Record.of(self.sample, self.label, prior=prior, mean=mean, **fields)
 
     def targets(self, means: Array | None = None) -> list[Target] | None:

@@ -13,7 +13,7 @@ from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.threads import blocks, thread_map
 from bayescov.tables.labels import Labels, column_names, finite
 from bayescov.tables.table import read_rows
-from bayescov.traces.groups import labelled, write_trace
+from bayescov.traces.groups import data_checksum, labelled, write_trace
 from bayescov.traces.record import Record
 
 SYMMETRY_TOLERANCE = 1e-5  # on the correlation scale; single precision passes
@@ -51,7 +51,7 @@ def from_draws(
         variables["mu"] = ("chain", "draw", *layout.mean_dims), means
     elif mean is not None:
         likelihood = likelihood.with_mean(read_means(mean, layout, "mean"))
-    record = Record.of(likelihood.sample, "not recorded")
+    record = Record.of(likelihood.sample, "not recorded", checksum=data_checksum(likelihood))
     trace = write_trace(likelihood, record, posterior=labelled(variables, layout.coords))
     trace.attrs["sampler"] = "external"
     return trace

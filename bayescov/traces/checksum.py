@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from xxhash import xxh3_64
 
+from bayescov.numerics.threads import blocks
 from bayescov.traces.record import Record
 
 ATTRIBUTE = "data_checksum"
@@ -18,10 +19,10 @@ def checksum(data: Mapping[str, Any]) -> str:
     """A hash of the data variables' values. Saved traces depend on it, so it must never change."""
     hashed = xxh3_64()
     for name in (name for name in HASHED if name in data):
-        values = np.ascontiguousarray(data[name], dtype="<f8")
-        if np.isnan(values.max(initial=0)):  # a file need not keep a NaN's sign
-            values = np.where(np.isnan(values), np.nan, values)
-        hashed.update(values.data)
+        values = np.ravel(np.asarray(data[name], dtype="<f8"))
+        for part in (values[block] for block in blocks(len(values), 4)):  # each stays in the cache
+            # A file need not keep a NaN's sign.
+            hashed.update(np.where(np.isnan(part), np.nan, part) if np.isnan(part.max()) else part)
     return hashed.hexdigest()
 
 

@@ -47,6 +47,10 @@ def data_variables(likelihood: Likelihood) -> Variables:
     return variables
 
 
+def data_checksum(likelihood: Likelihood) -> str:
+    return checksum({name: values for name, (_, values) in data_variables(likelihood).items()})
+
+
 def _statistics(sample: Sample) -> Variables:
     layout = sample.layout
     stacks = {
@@ -71,7 +75,6 @@ def labelled(variables: dict[str, Any], coords: dict[str, Any]) -> xr.Dataset:
 def write_trace(likelihood: Likelihood, record: Record, **groups: xr.Dataset) -> xr.DataTree:
     """A trace of the given groups, with the data groups that ``pm.sample`` would give it."""
     variables = {"record": ((RECORD_DIM,), np.zeros(1)), **data_variables(likelihood)}
-    record = replace(record, checksum=checksum({name: own[1] for name, own in variables.items()}))
     observed = {name: variables.pop(name) for name in OBSERVED if name in variables}
     coords = likelihood.layout.coords | {RECORD_DIM: [record.to_json()]}
     groups["observed_data"] = labelled(observed, coords)
