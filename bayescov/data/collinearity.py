@@ -1,5 +1,7 @@
 """Columns that are dependent but for rounding, such as a rounded total and its items."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtri
 
@@ -7,6 +9,7 @@ from bayescov.data.moments import rounding_steps
 from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample
 from bayescov.numerics import Array
+from bayescov.numerics.matrices import Matrices
 from bayescov.tables.input_warnings import warn
 from bayescov.tables.labels import listing
 
@@ -16,20 +19,25 @@ LEAST_PARTIAL = 0.7  # the partial correlation with it of the other columns invo
 THREE_DIGITS = 1e-5  # the share of a column's variance that rounding adds, if it cannot be seen
 
 
-def rounding_variances(rows: Rows | None, sample: Sample) -> Array:
+def rounding_variances(
+    rows: Rows | None, sample: Sample, factorised: Sequence[Matrices] = ()
+) -> Array:
     """(pools, p): each nearly dependent column's part of the rounding error, or else zero.
 
     Rounding to steps of h adds h²/12. A column is nearly dependent if the others predict it almost
     exactly, and their rounding and its own explain much of the error. A step that would explain
-    far more than all of it is that of exact levels.
+    far more than all of it is that of exact levels. Multiples of the scatters that are already
+    ``factorised`` spare that work.
     """
     data = sample.scatter
     found = np.zeros((len(data.dof), data.p))
-    for pool, (scatter, dof) in enumerate(zip(data.factorised, data.dof, strict=True)):
+    for pool, (scatter, dof) in enumerate(
+        zip(factorised or data.factorised, data.dof, strict=True)
+    ):
         if (spare := dof - data.p + 1) < 1 or not scatter.is_definite:
             continue
-        sizes = np.sqrt(np.diag(scatter.covariance))
-        factor = scatter.factor * sizes[:, None]  # of the inverse of the correlations
+        sizes = np.sqrt(np.diag(data.matrices[pool]))
+        factor = scatter.factor * np.sqrt(np.diag(scatter.covariance))[:, None]  # of correlations
         inflation, luck = np.vecdot(factor, factor), chdtri(spare, 1 - FALSE_ALARMS / data.p) / dof
         if not (suspects := np.flatnonzero(inflation * luck > LEAST_INFLATION)).size:
             continue

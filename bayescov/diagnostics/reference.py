@@ -106,7 +106,9 @@ class Reference:
 
     @cached_property
     def rounding(self) -> Array:
-        return rounding_variances(self.likelihood.rows, self.likelihood.sample)
+        sample = self.likelihood.sample
+        known = () if self.graph or sample.has_latent else self.fit.estimate.matrices
+        return rounding_variances(self.likelihood.rows, sample, known)
 
     def _turns_on_rounding(
         self, functionals: Sequence[Functional], center: Array, sd: Array
