@@ -12,6 +12,7 @@ from .estimators.classifiers.sparse_dense.plots import plot_direction as plot_di
 from .estimators.classifiers.sparse_dense.search import SparseDenseLDACV as SparseDenseLDACV
 from .estimators.covariance import BayesianCovariance as BayesianCovariance
 from .functionals.derive import derive as derive
+from .likelihoods.copula import Copula as Copula
 from .likelihoods.student import StudentT as StudentT
 from .models.builders import covariance_model as covariance_model
 from .models.builders import lda_model as lda_model

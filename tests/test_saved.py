@@ -41,13 +41,15 @@ KINDS = {
     "design": lambda: draw(bc.qda_model(*class_table(), **DESIGN), **SMALL),
     "coefficients": lambda: bc.derive(KINDS["design"](), OF_THE_MEAN),
     "student": lambda: draw(bc.qda_model(*class_table(), likelihood=bc.StudentT()), **SMALL),
+    "copula": lambda: draw(bc.covariance_model(table().round(), likelihood=bc.Copula()), **SMALL),
     "pymc": lambda: plain_nuts(bc.covariance_model(table()), 60),
     "wrapped": lambda: bc.from_draws(table(), KINDS["rows"]()["posterior"]["precision"]),
 }
 
 
 def summarise(trace, kind):
-    wanted = {"arguments": WITH_ARGUMENTS, "coefficients": OF_THE_MEAN}.get(kind, WANTED)
+    others = {"arguments": WITH_ARGUMENTS, "coefficients": OF_THE_MEAN, "copula": WANTED[2:]}
+    wanted = others.get(kind, WANTED)
     return bc.summary(trace, wanted, ci_prob=0.95)
 
 

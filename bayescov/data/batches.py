@@ -77,7 +77,7 @@ def _tally_with_dask(table: Any, y: ArrayLike) -> Tally:
         labels = [y] * len(pieces)
         if not by_name:
             labels = dask.array.asarray(y).rechunk(table.chunks[:1]).to_delayed().ravel()
-        tasks = list(map(dask.delayed(_tally_in_task), pieces, labels))
+        tasks = list(map(dask.delayed(_tally_in_task), pieces, labels, strict=True))
     elif by_name or getattr(y, "npartitions", None) == table.npartitions:
         y = y.to_dask_dataframe() if hasattr(y, "chunks") else y
         # One query for both sides, since Dask would merge each one's partitions in its own way.

@@ -57,7 +57,7 @@ def describe_collinearity(sample: Sample, variances: Array) -> str:
 
 
 def warn_of_collinearity(rows: Rows | None, sample: Sample) -> None:
-    if (variances := rounding_variances(rows, sample)).any():
+    if not sample.layout.is_latent and (variances := rounding_variances(rows, sample)).any():
         warn(
             f"The {describe_collinearity(sample, variances)}, or shares that add up to one. "
             "Partial correlations and the determinant then reflect the rounding. Drop one of them."

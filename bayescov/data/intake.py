@@ -13,6 +13,7 @@ from bayescov.numerics import Array, ArrayLike, Indices, Mask
 from bayescov.numerics.threads import copy
 from bayescov.tables.alignment import check_times, read_weights
 from bayescov.tables.arguments import require_integer
+from bayescov.tables.categories import code_categories
 from bayescov.tables.classes import read_classes
 from bayescov.tables.covariates import read_covariates, take_columns
 from bayescov.tables.input_errors import describe_gaps
@@ -26,12 +27,17 @@ type Data = tuple[Layout, Rows | tuple[Moments, ...]]
 
 
 def read_sample(
-    data: ArrayLike, covariates: ArrayLike = None, lags: int = 0, weights: ArrayLike = None
+    data: ArrayLike,
+    covariates: ArrayLike = None,
+    lags: int = 0,
+    weights: ArrayLike = None,
+    by_rank: bool = False,
 ) -> Data:
+    """``by_rank`` says that only the order of a column's values will be used."""
     if isinstance(data, Moments):
         _refuse_without_rows(covariates, lags, weights)
         return Layout(_not_too_many(data.columns)), (data,)
-    return _read_rows(data, None, True, covariates, lags, weights)
+    return _read_rows(data, None, True, covariates, lags, weights, by_rank)
 
 
 def read_class_samples(
@@ -41,6 +47,7 @@ def read_class_samples(
     covariates: ArrayLike = None,
     lags: int = 0,
     weights: ArrayLike = None,
+    by_rank: bool = False,
 ) -> Data:
     """From rows and their labels, or from a dict of each class's `Moments` and no labels."""
     if y is None:
@@ -55,7 +62,7 @@ def read_class_samples(
         return Layout(columns, classes, pooled), moments
     if isinstance(y, str):
         raise TypeError(f"y must be the labels, not a name. Pass X[{y!r}], and drop it from X.")
-    return _read_rows(X, y, pooled, covariates, lags, weights)
+    return _read_rows(X, y, pooled, covariates, lags, weights, by_rank)
 
 
 def _refuse_without_rows(covariates: ArrayLike, lags: int, weights: ArrayLike) -> None:
@@ -64,12 +71,19 @@ def _refuse_without_rows(covariates: ArrayLike, lags: int, weights: ArrayLike) -
 
 
 def _read_rows(
-    X: ArrayLike, y: ArrayLike, pooled: bool, covariates: ArrayLike, lags: int, weights: ArrayLike
+    X: ArrayLike,
+    y: ArrayLike,
+    pooled: bool,
+    covariates: ArrayLike,
+    lags: int,
+    weights: ArrayLike,
+    by_rank: bool,
 ) -> Data:
     require_integer(0, lags=lags)
     X, covariates = take_columns(_all_at_once(X), covariates, "covariates")
     if isinstance(weights, str):
         X, weights = take_columns(X, weights, "weights")
+    X, categories = code_categories(X)
     table = read_model_table(X)
     values, used, initial = copy(table.values), table.kept, None
     layout, codes = Layout(table.columns, lags=int(lags)), None
@@ -89,11 +103,11 @@ def _read_rows(
         groups += list(
             covariates[(used.cumsum() - used).clip(0, len(covariates) - 1)][table.kept].T
         )
-    table.warn_of_outliers(groups)
+    table.warn_of_outliers(groups, by_rank=by_rank or bool(categories))
     if weights is not None:
         weights = effective_weights(read_weights(weights, table, used), codes, layout)
     covariates = covariates if layout.covariates else None
-    return layout, Rows(values, has_gaps, codes, covariates, initial, weights)
+    return layout, Rows(values, has_gaps, codes, covariates, initial, weights, categories)
 
 
 def _as_series(

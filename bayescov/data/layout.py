@@ -18,6 +18,7 @@ class Layout:
     pooled: bool = True
     covariates: tuple[str, ...] = ()
     lags: int = 0
+    is_latent: bool = False  # whether Σ is that of a copula's latent columns, which have no units
 
     @cached_property
     def terms(self) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ class Moments:
 
     @overload
     @classmethod
-    def from_data(cls, table: ArrayLike, y: None = None) -> "Moments": ...
+    def from_data(cls, table: ArrayLike, y: None = None) -> Moments: ...
 
     @overload
     @classmethod

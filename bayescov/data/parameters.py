@@ -1,13 +1,14 @@
 """Values of a model's parameters: one point, or a block of draws."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from bayescov.data.layout import Layout
 from bayescov.numerics import Array
+from bayescov.numerics.linalg import diagonal
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.samplers import State
 
@@ -50,6 +51,29 @@ class Parameters:
         paths = states[0].extras
         extras = {path: np.stack([one.extras[path] for one in states], axis=1) for path in paths}
         return cls(layout, [state.matrices for state in states], means, slopes, centres, extras)
+
+    @classmethod
+    def probe(cls, layout: Layout) -> Self:
+        """Fixed, uneven parameters. Saved traces depend on them, so they must never change."""
+        p, matrices = len(layout.columns), []
+        for pool in range(len(layout.pools)):
+            wave = 1.5 + np.cos(np.arange(p) + pool)
+            factor = np.diag(wave)
+            factor[1:, 0] = wave[:0:-1] / p
+            matrices.append(Matrices(factor=factor))
+        means = np.sin(np.arange(layout.n_classes * p)).reshape(-1, p)
+        shape = (len(layout.pools), len(layout.terms), p)
+        slopes = np.cos(np.arange(np.prod(shape))).reshape(shape) / (1 + len(layout.terms))
+        return cls(layout, matrices, means, slopes, np.zeros((layout.n_classes, shape[1])))
+
+    def standardised(self) -> Parameters:
+        """With each pool's columns divided by their standard deviations."""
+        sds = np.stack([np.sqrt(diagonal(one.covariance)) for one in self.matrices], axis=-2)
+        pools = zip(self.matrices, np.moveaxis(sds, -2, 0), strict=True)
+        matrices = [Matrices(factor=one.factor * own[..., None]) for one, own in pools]
+        return replace(
+            self, matrices=matrices, means=self.means / sds, slopes=self.slopes / sds[..., None, :]
+        )
 
     @classmethod
     def stack(cls, points: Sequence[Self]) -> Self:

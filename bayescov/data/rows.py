@@ -1,6 +1,6 @@
 """The rows that a model explains, and what is known of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,9 @@ class Rows:
         The first rows of each series, oldest first. They serve only as lags of ``values``.
     weights : (n,) array, optional
         Scaled so that each class's sum is its effective number of rows.
+    categories : dict
+        For each column that held ordered categories: their labels, if ``values`` has only their
+        positions.
     """
 
     values: Array
@@ -37,6 +40,7 @@ class Rows:
     covariates: Array | None = None
     initial: Array | None = None
     weights: Array | None = None
+    categories: dict[str, list[str] | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -86,7 +90,7 @@ class Rows:
         lags = history[self.previous[chosen]].reshape(len(chosen), -1)
         return lags if self.covariates is None else np.hstack([self.covariates[chosen], lags])
 
-    def residuals(self, at: "Parameters", chosen: Indices) -> Array:
+    def residuals(self, at: Parameters, chosen: Indices) -> Array:
         """Some rows of one pool less their means; NaN where a cell, or any lag, is empty."""
         codes = 0 if self.codes is None else self.codes[chosen]
         residuals = self.values[chosen] - at.means[codes]
@@ -95,7 +99,7 @@ class Rows:
             residuals -= (self.regressors(chosen) - at.centres[codes]) @ slopes
         return residuals
 
-    def simulate(self, at: "Parameters", errors: Array) -> Array:
+    def simulate(self, at: Parameters, errors: Array) -> Array:
         """New (tables, n, p) values, from their errors. ``at`` is one truth, or one a table."""
         layout, values = at.layout, errors.copy()
         fixed, p = len(layout.covariates), len(layout.columns)

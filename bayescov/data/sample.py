@@ -73,7 +73,8 @@ class Tails:
 class Sample:
     """Each class's statistics, of residuals if there are covariates or lags.
 
-    With empty cells or t rows they are only expectations, at an estimate.
+    With latent variables they are only expectations, at an estimate. Under the copula,
+    ``reliabilities`` are the shares of the latent columns' variances that their levels explain.
     """
 
     layout: Layout
@@ -82,10 +83,11 @@ class Sample:
     given_regression: Regression | None = None
     missingness: Missingness | None = None
     tails: Tails | None = None
+    reliabilities: Array | None = None
 
     @property
     def has_latent(self) -> bool:
-        return bool(self.missingness or self.tails)
+        return bool(self.missingness or self.tails or self.layout.is_latent)
 
     @property
     def least_share(self) -> float:
@@ -93,6 +95,8 @@ class Sample:
         shares = 1 / np.array([self.efficiency(pool).shape for pool in range(len(self.pool_rows))])
         if self.missingness:
             shares *= self.missingness.rarest_pair / self.pool_rows
+        if self.reliabilities is not None:
+            shares *= np.sort(self.reliabilities)[:2].prod()
         return float(shares.min())
 
     def efficiency(self, pool: int) -> Efficiency:
@@ -127,7 +131,9 @@ class Sample:
 
     @property
     def augmentation_time(self) -> float:
-        """About how many turns of filling every empty cell it takes to forget the last."""
+        """About how many turns of drawing every latent cell it takes to forget the last."""
+        if self.layout.is_latent:
+            return 2 / self.least_share
         if not self.missingness:
             return 1
         shortest = diagonal(self.missingness.pair_counts).min(axis=1)
@@ -135,9 +141,9 @@ class Sample:
 
     @property
     def has_dependent_rows(self) -> bool:
-        """With empty cells it cannot be told, since the scatter is only an expectation."""
+        """It cannot be told from a scatter that is only an expectation."""
         data = self.scatter
-        return not self.missingness and bool((data.independent_dof < data.dof).any())
+        return not data.is_expected and bool((data.independent_dof < data.dof).any())
 
     @property
     def has_means(self) -> bool:
@@ -190,7 +196,7 @@ class Sample:
             weights = self.counts if weights is None else weights
             matrices = matrices + weights[:, None, None] * outer(offsets)
         dof = layout.sum_in_pools(self.counts - (centres is None)) - len(layout.terms)
-        is_expected = self.missingness is not None
+        is_expected = self.missingness is not None or layout.is_latent
         return Scatter(layout.sum_in_pools(matrices), dof, self.variances, layout, is_expected)
 
     @cached_property

@@ -26,7 +26,7 @@ class Scatter:
         The columns' variances within classes, for priors that adapt to the data's units.
     layout : Layout
     is_expected : bool
-        Whether cells are empty, so that the matrices are only expectations.
+        Whether cells are empty or latent, so that the matrices are only expectations.
     typical : (pools, p, p) array
         While a model is built, the prior's `guess`.
     """
@@ -54,7 +54,7 @@ class Scatter:
     @cached_property
     def independent_dof(self) -> Array:
         """``dof``, less any rows that are combinations of the others."""
-        return np.array(list(map(_independent_dof, self.factorised, self.dof)))
+        return np.array(list(map(_independent_dof, self.factorised, self.dof, strict=True)))
 
     @property
     def standardised(self) -> Array:

@@ -38,6 +38,12 @@ def sort_keys(values: Array, places: Indices) -> Mask:
     return keys
 
 
+def is_expanded(values: Array) -> bool:
+    """Whether rows repeat, nearly always next to each other, as in a table made from counts."""
+    runs = values[np.append(True, (values[1:] != values[:-1]).any(axis=1))]
+    return 2 * len(runs) < len(values) and len(runs) < 1.1 * len(np.unique(runs, axis=0))
+
+
 def without_keys(residuals: Array, seen: Mask, keys: Mask) -> Array:
     """What a smooth function of the sort keys leaves of the seen residuals; zero elsewhere."""
     values = np.where(seen, residuals, 0)
@@ -57,8 +63,10 @@ def wandering_columns(rows: Rows | None, sample: Sample) -> Mask:
 
     With ρ = 1 - mean squared step / (2 variance), this is Sargan and Bhargava's test of a unit
     root. Columns by which the table is sorted are regressed out first. Among classes that share a
-    covariance, those in which a column wanders must hold most of its variance.
+    covariance, those in which a column wanders must hold most of its variance. Ordinal levels
+    are bounded, so a run of them is only serial dependence.
     """
+    rows = None if sample.layout.is_latent else rows
     layout, regression = sample.layout, sample.regression
     squares, found = np.zeros((2, layout.n_classes, len(layout.columns)))
     if rows is None:

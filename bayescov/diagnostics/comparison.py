@@ -9,9 +9,8 @@ import xarray as xr
 
 from bayescov.data.fit import Fit
 from bayescov.diagnostics.reasons import Reasons
-from bayescov.diagnostics.reference import Reference
 from bayescov.diagnostics.truth import read_truth
-from bayescov.diagnostics.verdict import Assessment
+from bayescov.diagnostics.verdict import Assessment, reference_of
 from bayescov.functionals import digest
 from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.derive import derive, stacked
@@ -45,7 +44,7 @@ class Comparison:
 
         sampler = bool(idata.attrs.get("independent_draws")), count_divergences(idata)
         likelihood = None if record.changed else read_likelihood(idata)
-        reference = None if likelihood is None else Reference(likelihood.estimable, record.graph)
+        reference = None if likelihood is None else reference_of(likelihood, record.graph)
         case = Assessment.of(reference, listed, draws, ci_prob, true, *sampler)
         posterior, normal, kept = case.posterior, case.normal, derived[digest.GROUP].to_dataset()
         regimes = [regime for one in listed for regime in [one.regime(layout)] * one.size(layout)]
@@ -79,6 +78,9 @@ def _pull(functionals: list[Functional], kept: xr.Dataset, fit: Fit, center: Arr
     sample, n = fit.sample, fit.sample.pool_rows
     factors = np.maximum(sample.scatter.dof, 1) / n, 1 + (sample.scatter.p + 2) / n
     mean = digest.posterior_mean(kept, fit.estimate)
-    ends = [replace(mean, matrices=[*map(Matrices.scaled, mean.matrices, own)]) for own in factors]
+    ends = [
+        replace(mean, matrices=[*map(Matrices.scaled, mean.matrices, own, strict=True)])
+        for own in factors
+    ]
     offsets = np.sort([values_of(functionals, end) - center for end in ends], axis=0)
     return np.clip(0, *offsets)

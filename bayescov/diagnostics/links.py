@@ -21,7 +21,7 @@ class Link:
     high: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Link":
+    def of(cls, values: Array) -> Link:
         """From (many, scalars) values at widely different parameters."""
         least, most = np.fmin.reduce(values), np.fmax.reduce(values)
         bounded = (least >= -1) & (most <= 1)

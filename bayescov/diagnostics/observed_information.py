@@ -57,7 +57,10 @@ class ObservedInformation:
         return len(self._free[0]) + len(self._root) * self.at.p
 
     @property
-    def affordable(self) -> bool:
+    def is_formed(self) -> bool:
+        """Whether the information matrix is needed, and can be afforded."""
+        if not self.fit.sample.missingness:
+            return False
         work = self.likelihood.turn_work(conjugate=False)[0] / len(self.fit.estimate.matrices)
         return self._size <= MOST_PARAMETERS and self._size * work <= MOST_WORK
 
@@ -96,18 +99,23 @@ class ObservedInformation:
             factor = self._factor
         except np.linalg.LinAlgError:  # the estimate is not a maximum
             return np.full(len(some), np.nan)
-        (rows, cols), variances = self._free, []
+        variances = []
         for part in blocks(len(some), self._size, at_least=32):
-            slopes = np.zeros((part.stop - part.start, self._size))
-            if matrix is not None:
-                white = matrix[part].whitened(self.at, self._basis)
-                slopes[:, : len(rows)] = white[:, rows, cols] * (1 + (rows != cols))
-            if mean is not None:
-                left = mean.rows[part, :, mean.rows.shape[-1] - len(self._root) :] @ self._root
-                right = mean.columns[part] @ linalg.invert_lower(self._basis).T
-                slopes[:, len(rows) :] = (left.mT @ right).reshape(len(slopes), -1)
+            slopes = self._slopes(matrix and matrix[part], mean and mean[part])
             variances.append((linalg.solve_lower(factor, slopes.T) ** 2).sum(axis=0))
         return np.concatenate(variances)
+
+    def _slopes(self, matrix: Gradient | None, mean: CoefficientGradient | None) -> Array:
+        """The (scalars, parameters) gradients in the whitened parameters."""
+        (rows, cols), slopes = self._free, np.zeros((len(matrix or mean or ()), self._size))
+        if matrix is not None:
+            white = matrix.whitened(self.at, self._basis)
+            slopes[:, : len(rows)] = white[:, rows, cols] * (1 + (rows != cols))
+        if mean is not None:
+            left = mean.rows[..., mean.rows.shape[-1] - len(self._root) :] @ self._root
+            right = mean.columns @ linalg.invert_lower(self._basis).T
+            slopes[:, len(rows) :] = (left.mT @ right).reshape(len(slopes), -1)
+        return slopes
 
     def variance_by_pair_counts(self, gradient: Gradient | CoefficientGradient) -> Array:
         """An approximation for wide tables, in which an entry of E has the rows of its two columns.

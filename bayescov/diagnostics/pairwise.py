@@ -20,8 +20,8 @@ from bayescov.numerics.matrices import Matrices
 
 def needs_pairwise(reference: Reference, functional: Functional) -> bool:
     """Whether there is no estimate, or one whose bias can be neither ignored nor simulated."""
-    missing = reference.likelihood.sample.missingness
-    if missing is None or reference.graph or not functional.is_pairwise:
+    missing, layout = reference.likelihood.sample.missingness, reference.likelihood.layout
+    if missing is None or reference.graph or not functional.is_pairwise or layout.is_latent:
         return False
     return not missing.has_estimate or reference.is_too_biased(functional)
 

@@ -19,6 +19,8 @@ from bayescov.traces.record import Record
 SMALL_SAMPLE_SHIFT = 2.6  # over √n: how many deviations a variance's median moves even at p = 1
 NARROWING_AS_SHIFT = 0.6  # the shift that gives the same ks as a unit change in log sd
 FEWEST_TO_SHRINK = 5  # rows; with no more, there is no spectrum to learn
+FEW_LEVELS = "its columns have few levels, which weakens correlations: try likelihood=Copula()"
+WIDEST = 60  # columns, with which the copula's information has `MOST_PARAMETERS`
 FIXED_ADVICE = {
     Finding.NOT_FINITE: "rewrite it so that every covariance gives a number",
     Finding.FIXED: "report its value, with no interval",
@@ -64,11 +66,16 @@ class Reasons:
         }
         for i, finding in enumerate(self.case.findings):
             found = [*filter(None, [explain[finding](i), *self._interval(i, finding)])]
-            yield "; ".join([*found, self._advice(i, finding)]) if found else ""
+            found += [self._advice(i, finding)] if found else []
+            yield "; ".join(found + [FEW_LEVELS] * bool(self.case.normal.coarse[i]))
 
     @property
     def p(self) -> int:
         return len(self.record.columns)
+
+    @property
+    def is_latent(self) -> bool:
+        return self.reference.likelihood.layout.is_latent
 
     @property
     def reference(self) -> Reference:
@@ -91,8 +98,9 @@ class Reasons:
             if normal.pairwise[i]:
                 yield "the estimate uses only the rows that have its columns"
             serial = "serial dependence" if self.reference.is_correlated else "clustered volatility"
+            tails = "misfit to the copula widens" if self.is_latent else "heavy tails widen"
             causes = {
-                "heavy tails widen": normal.tail_inflation,
+                tails: normal.tail_inflation,
                 f"{serial} widens": self.case.serial_inflation,
             }
             for cause, inflation in causes.items():
@@ -115,8 +123,9 @@ class Reasons:
             check = ", and see if it holds under prior=Shrinkage()"
             return "report the credible interval" + (check if alternative else ", with its prior")
         if finding is Finding.SERIAL and self.reference.is_correlated:
+            lags = f", or fit again with lags={self.record.lags + 1}" * (not self.is_latent)
             return (
-                f"report the confidence interval, or fit again with lags={self.record.lags + 1} "
+                f"report the confidence interval{lags} "
                 "(if the rows are not in order of time, model their groups, or shuffle them)"
             )
         if not case.intervals_differ[i]:
@@ -171,7 +180,7 @@ class Reasons:
         """Whether that, and not empty cells, a graph or few rows, left no estimate."""
         normal = self.case.normal
         sample = self.reference.likelihood.sample
-        plain = self.record.edges is None and not sample.missingness
+        plain = self.record.edges is None and not sample.scatter.is_expected
         return plain and normal.rows[i] > self.p + len(sample.layout.terms)
 
     def _undercoverage(self, i: int) -> str:
@@ -203,6 +212,8 @@ class Reasons:
         n, p = self.case.normal.rows[i], self.p
         cause = f"n = {n:.0f} is too few rows for p = {p}"
         cause = "columns are dependent" if self._columns_are_dependent(i) else cause
+        if self.is_latent:
+            return f"the copula's estimate needs more rows than columns, and about {WIDEST} columns at most"
         if self.reference.likelihood.sample.missingness:
             return "the cells that are not empty are too few, or too dependent, for an estimate"
         if self.record.edges is not None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bayescov.data.collinearity import rounding_variances
 from bayescov.data.fit import Fit
+from bayescov.data.levels import has_few_levels
 from bayescov.data.parameters import Parameters
 from bayescov.data.rows import Rows
 from bayescov.data.wandering import wandering_columns
@@ -61,6 +62,7 @@ class Normal:
     off_graph: Mask
     unbounded: Mask  # whether it grows with the size of Σ, which a t's ν near 2 leaves open
     collinear: Mask  # whether it turns on the rounding errors of nearly dependent columns
+    coarse: Mask  # whether it takes two columns as Gaussian, and one of them has few levels
     # The factors on the variance. Only the first, from empty cells and t rows, is in ``sd``.
     latent_inflation: Array
     tail_inflation: Array
@@ -68,8 +70,8 @@ class Normal:
     simulated_inflation: Array  # the part of the serial one that simulated tables share
 
     @classmethod
-    def withheld(cls, size: int) -> "Normal":
-        return cls(*np.full((4, size), np.nan), *np.zeros((7, size), bool), *np.ones((4, size)))
+    def withheld(cls, size: int) -> Normal:
+        return cls(*np.full((4, size), np.nan), *np.zeros((8, size), bool), *np.ones((4, size)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,13 @@ class Reference:
     @cached_property
     def wandering(self) -> Mask:
         return wandering_columns(self.likelihood.rows, self.fit.sample)
+
+    @cached_property
+    def _coarse_pairs(self) -> Mask | bool:
+        rows, layout = self.likelihood.rows, self.likelihood.layout
+        if rows is None or layout.is_latent or not (few := has_few_levels(rows.values)).any():
+            return False
+        return (few[:, None] | few) & ~np.eye(len(few), dtype=bool)
 
     @cached_property
     def rounding(self) -> Array:
@@ -201,11 +210,6 @@ class Reference:
         rows /= np.clip(np.nan_to_num(lost), 1, 1 / sample.least_share if sample.tails else None)
         sd = _sd(terms, np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance * lost))
 
-        def tails(term: Term) -> Array:
-            return self.tail_scores[term.pool].tail_inflation(
-                term.gradient, term.variance, bool(self.graph)
-            )
-
         def touching(pairs: Callable[[int], Any]) -> Mask:
             found = np.zeros(size, dtype=bool)
             for term in terms:
@@ -226,10 +230,15 @@ class Reference:
             touching(lambda pool: graph and bool(self.missing_edges[pool]) and ~graph.pattern),
             self._is_unbounded(terms, size),
             self._turns_on_rounding(functionals, center, sd),
+            touching(lambda _: self._coarse_pairs),
             lost,
-            _inflation(terms, size, tails) if self.scores else np.ones(size),
+            _inflation(terms, size, self._tail_inflation) if self.scores else np.ones(size),
             *self._serial_inflation(functionals, terms, size),
         )
+
+    def _tail_inflation(self, term: Term) -> Array:
+        scores = self.tail_scores[term.pool]
+        return scores.tail_inflation(term.gradient, term.variance, bool(self.graph))
 
     def at_truth(
         self, normal: Normal, functionals: Sequence[Functional], truth: Parameters
@@ -274,15 +283,15 @@ class Reference:
         return terms
 
     @cached_property
-    def _observed(self) -> list[ObservedInformation]:
+    def _observed(self) -> Sequence[ObservedInformation]:
         return [ObservedInformation(self.likelihood, self.fit, self.graph, k) for k in self.pools]
 
     def _latent_inflation(self, terms: list[Term], complete: Array) -> Array:
         """The variance by the likelihood's own information, over that of complete Gaussian rows."""
-        sample, observed = self.fit.sample, 0 * complete
+        observed = 0 * complete
         gradients: dict[tuple[int, int, int], list[Any]] = {}
         for term in filter(_is_defined, terms):
-            if sample.missingness and self._observed[term.pool].affordable:
+            if self._observed[term.pool].is_formed:
                 key = term.scalars.start, term.scalars.stop, term.pool
                 both = gradients.setdefault(key, [None, None])
                 both[isinstance(term.gradient, CoefficientGradient)] = term.gradient

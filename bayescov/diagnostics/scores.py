@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescov.data.fit import Fit
 from bayescov.data.rows import Rows
-from bayescov.data.wandering import sort_keys, without_keys
+from bayescov.data.wandering import is_expanded, sort_keys, without_keys
 from bayescov.diagnostics.serial import Autoregressions, Dependence, long_run_ratio
 from bayescov.diagnostics.subsample import evenly_spaced_runs, with_extremes
 from bayescov.functionals.gradient import CoefficientGradient, Gradient
@@ -107,6 +107,8 @@ class Scores:
         """In a table that is sorted by a column, only what that column does not explain counts."""
         if not (found := Dependence.test(self.residuals, seen := self._seen)):
             return found
+        if is_expanded(self.residuals):
+            return Dependence()
         codes = self.rows.classes[self.chosen]
         classes = [np.flatnonzero(codes == k) for k in np.unique(codes)]
         series = (self.chosen[own] for own in classes if len(own) > 2)

@@ -44,7 +44,7 @@ class Summary(pd.DataFrame):
     """A data frame that prints its prior, whole reasons, and five digits at any magnitude."""
 
     @property
-    def _constructor(self) -> type["Summary"]:
+    def _constructor(self) -> type[Summary]:
         return Summary
 
     def __repr__(self) -> str:

@@ -12,12 +12,16 @@ from scipy.special import ndtr
 
 from bayescov.data.parameters import Parameters
 from bayescov.diagnostics.confidence import Confidence
+from bayescov.diagnostics.copula import CopulaReference
 from bayescov.diagnostics.draw_statistics import DrawStatistics
 from bayescov.diagnostics.pairwise import PairwiseReference, needs_pairwise
 from bayescov.diagnostics.reference import Normal, Reference
 from bayescov.functionals.base import Functional
+from bayescov.likelihoods.base import Likelihood
+from bayescov.likelihoods.copula import CopulaRows
 from bayescov.numerics import Array, Mask
 from bayescov.numerics.convergence import mixes_poorly
+from bayescov.numerics.graph import Graph
 
 LEAST_MASS = 0.88  # that each of posterior and confidence must give the other's 95% interval
 NOTABLE_INFLATION = 1.1
@@ -137,6 +141,12 @@ class Assessment:
     @property
     def verdicts(self) -> list[str]:
         return [finding.verdict for finding in self.findings]
+
+
+def reference_of(likelihood: Likelihood, graph: Graph | None) -> Reference:
+    if isinstance(likelihood, CopulaRows):
+        return CopulaReference(likelihood, graph)
+    return Reference(likelihood.estimable, graph)
 
 
 def _accounts(

@@ -15,8 +15,8 @@ from bayescov.data.rows import Rows
 from bayescov.estimators.base import TableEstimator, atomic, read_training_table
 from bayescov.estimators.duplicates import independent_rows
 from bayescov.likelihoods.base import Likelihood
-from bayescov.likelihoods.choice import likelihood_of
-from bayescov.likelihoods.student import StudentT
+from bayescov.likelihoods.choice import Family, likelihood_of
+from bayescov.likelihoods.copula import Copula
 from bayescov.models.means.conjugate import ConjugateMean
 from bayescov.models.priors.base import Prior
 from bayescov.models.priors.default import MOST_COLUMNS
@@ -29,6 +29,7 @@ from bayescov.numerics.samplers import WishartSampler
 from bayescov.numerics.student import log_kernel
 from bayescov.sampling.chains import Chains
 from bayescov.sampling.routes import sample_problem
+from bayescov.tables.categories import code_categories
 from bayescov.tables.labels import Labels
 from bayescov.traces.draws import Draws
 
@@ -47,8 +48,9 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     Parameters
     ----------
     prior : Prior, optional
-    likelihood : StudentT, optional
-        Both as in `covariance_model`.
+    likelihood : StudentT or Copula, optional
+        Both as in `covariance_model`. Under `Copula`, ``covariance_`` is the latent correlation
+        matrix, which gives rows no distance or score.
     random_state : int, Generator or RandomState, optional
         The mean is that of 1,000 draws, unless the posterior is a Wishart.
 
@@ -75,7 +77,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     def __init__(
         self,
         prior: Prior | None = None,
-        likelihood: StudentT | None = None,
+        likelihood: Family = None,
         *,
         random_state: Any = None,
     ) -> None:
@@ -86,15 +88,18 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
     @atomic
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Fit to the rows of a data frame or array. ``y`` is ignored."""
+        if by_rank := isinstance(self.likelihood, Copula):
+            X = code_categories(X)[0]
         table = read_training_table(X, read_model_table)
         if len(table.values) == 1:
             raise ValueError("A covariance needs at least 2 rows, but X has 1 sample.")
-        table.warn_of_outliers()
+        table.warn_of_outliers(by_rank=by_rank)
         rows = table.values
-        if _discounts_rows(self.prior) and len(kept := independent_rows(rows)) < len(rows):
-            rows = rows[kept]
+        if _discounts_rows(self.prior) and not by_rank:
+            rows = rows[kept] if len(kept := independent_rows(rows)) < len(rows) else rows
         likelihood, p = _likelihood(table.columns, rows, self.likelihood), len(table.columns)
-        sample, nu = likelihood.gaussian.sample, np.inf
+        plain = _likelihood(table.columns, rows, None) if by_rank else likelihood.gaussian
+        sample, nu = plain.sample, np.inf
         varied, location = ~sample.constant, sample.means[0].copy()
         covariance, precision, block = np.zeros((p, p)), np.zeros((p, p)), np.ix_(varied, varied)
         if varied.any():
@@ -127,6 +132,10 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
 
     def _terms(self, new: Array) -> Array:
         """For each row: its squared distance, log det Σ and the number of cells in those."""
+        if isinstance(self.likelihood, Copula):
+            raise ValueError(
+                "Under Copula() the rows are only levels, with no distance or density."
+            )
         offsets = new - self.location_
         seen = ~np.isnan(offsets) & (np.diag(self.covariance_) > 0)
         terms = np.zeros((3, len(offsets)))
@@ -148,7 +157,7 @@ class BayesianCovariance(TableEstimator, EmpiricalCovariance):
         return tags
 
 
-def _likelihood(columns: Labels, values: Array, family: StudentT | None) -> Likelihood:
+def _likelihood(columns: Labels, values: Array, family: Family) -> Likelihood:
     return likelihood_of(Layout(columns), Rows(values, bool(np.isnan(values).any())), family)
 
 
@@ -182,6 +191,7 @@ def _posterior_means(problem: Problem, rng: np.random.Generator) -> tuple[Array,
         return problem.mean.centres(sample)[0], wishart.inverse_scale.covariance / excess, np.inf
 
     def add_up(_: slice, block: Parameters) -> tuple[Array, Array, Any]:
+        block = block.standardised() if sample.layout.is_latent else block
         sums = block.means.sum(axis=(0, 1)), block.matrices[0].covariance.sum(axis=0)
         return *sums, block.extras.get("posterior/nu")
 

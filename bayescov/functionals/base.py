@@ -67,6 +67,13 @@ class Functional(ABC):
         """A `fingerprint` of each argument that the name leaves out, which a trace stores."""
         return {}
 
+    def needs_units(self, layout: Layout) -> bool:
+        """Whether its value changes with the columns' scales."""
+        probe = Parameters.probe(layout)
+        with np.errstate(all="ignore"):
+            values = self.value(probe), self.value(probe.standardised())
+        return not np.allclose(*values, rtol=1e-7, atol=1e-12, equal_nan=True)
+
     def size(self, layout: Layout) -> int:
         return prod(map(len, self.coords(layout).values()))
 

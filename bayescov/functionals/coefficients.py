@@ -20,6 +20,10 @@ class MeanFunctional(Functional):
     def regime(self, layout: Layout) -> Regime:
         return LINEAR_REGIME["covariance"]
 
+    def needs_units(self, layout: Layout) -> bool:
+        """Under the copula, its unit is the latent standard deviation."""
+        return False
+
     def confidence(self, fit: Fit, z: Array) -> Array:
         """Student's t; for two classes with a covariance each, Welch's."""
         limits, values, first = np.empty(z.shape), self.value(fit.estimate), 0
@@ -46,15 +50,22 @@ class coefficients(MeanFunctional):
     """The regression coefficients of each column's mean, along ``term`` and ``feature``.
 
     The terms are the intercept, the covariates and the lags. Under LDA each class has an intercept,
-    and under QDA its own value of every term.
+    and under QDA its own value of every term. Under `Copula` the cut points take the intercepts'
+    place, and slopes are in latent standard deviations, as in a probit regression.
     """
 
     def name(self, layout: Layout) -> str:
+        if layout.is_latent and not layout.terms:
+            raise ValueError(
+                "Under Copula() there is no intercept: coefficients needs covariates=."
+            )
         return "coefficients"
 
     def coords(self, layout: Layout) -> Coords:
         intercepts: list[int | str] = ["intercept"]
-        if layout.pooled and layout.classes:
+        if layout.is_latent:
+            intercepts = []
+        elif layout.pooled and layout.classes:
             intercepts = [f"intercept ({name})" for name in layout.classes]
         classes = {} if layout.pooled else {"group": layout.coords["group"]}
         return classes | {"term": [*intercepts, *layout.terms], "feature": list(layout.columns)}
@@ -64,7 +75,7 @@ class coefficients(MeanFunctional):
         classes = at.layout.pools[pool]
         contrasts = np.eye(len(classes) + len(at.layout.terms))
         contrasts[: len(classes), len(classes) :] = -at.centres[classes]
-        return contrasts
+        return contrasts[len(classes) * at.layout.is_latent :]
 
     def value(self, at: Parameters) -> Array:
         parts = [
@@ -89,7 +100,8 @@ class mean_difference(MeanFunctional):
     """The mean of class ``a`` minus that of class ``b`` in each column, along ``feature``.
 
     With covariates, both means are taken at the same values: midway between the two classes'
-    averages. With lags, each is the long-run mean (I - A₁ - A₂ - …)⁻¹c of its series.
+    averages. With lags, each is the long-run mean (I - A₁ - A₂ - …)⁻¹c of its series. Under
+    `Copula`, each is in its class's latent standard deviations, from the column's middle.
     """
 
     a: Hashable

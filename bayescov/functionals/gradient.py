@@ -64,7 +64,7 @@ class Gradient:
         picked = np.equal.outer(self.directions[0], np.arange(at.p)).astype(float)
         return self.core @ at.form(self.of, picked)  # spares a wide matrix its inverse
 
-    def in_precision(self, at: Matrices) -> "Gradient":
+    def in_precision(self, at: Matrices) -> Gradient:
         """The same gradients with respect to Ω, with their directions written out."""
         if self.of == "precision":
             return replace(self, directions=self.project(np.eye(at.p)))

@@ -24,6 +24,11 @@ def name_all(functionals: Wanted, layout: Layout) -> dict[str, Functional]:
         if not isinstance(functional, Functional):
             raise TypeError(f"Expected a functional such as F.log_det(), not {functional!r}.")
         own = functional.name(layout)
+        if layout.is_latent and functional.needs_units(layout):
+            raise ValueError(
+                f"{own} depends on the columns' scales, and under Copula() the latent columns have "
+                "none. Use F.correlation, F.partial_correlation or another that is free of them."
+            )
         named[unused(own if name is None else str(name), named)] = functional
     return named
 

@@ -12,7 +12,6 @@ from bayescov.functionals.base import Coords, Functional
 from bayescov.functionals.digest import Digest
 from bayescov.functionals.naming import unused, variable_name
 from bayescov.numerics import Array
-from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.memory import require_memory
 from bayescov.tables.labels import listing
 from bayescov.traces.groups import labelled
@@ -35,6 +34,7 @@ class FunctionalStore:
             values[rows] = functional.value(block)
 
     def put(self, rows: slice, block: Parameters) -> Digest:
+        block = block.standardised() if self.layout.is_latent else block
         self.keep(rows, block)
         return Digest.of(block, self.box, rows.start)
 
@@ -46,7 +46,7 @@ class FunctionalStore:
 def _posterior(
     wanted: dict[str, Functional], values: list[Array], layout: Layout, chains: int
 ) -> xr.Dataset:
-    probe = _probe(layout)
+    probe = Parameters.probe(layout)
     variables: dict[str, Any] = {}
     coords: Coords = {}
     for (name, functional), draws in zip(wanted.items(), values, strict=True):
@@ -58,20 +58,6 @@ def _posterior(
         shape = (chains, -1, *(len(coords[dim]) for dim in dims[2:]))
         variables[variable_name(name)] = dims, draws.reshape(shape), _identity(functional, probe)
     return labelled(variables, coords)
-
-
-def _probe(layout: Layout) -> Parameters:
-    """Fixed, uneven parameters. Saved traces depend on them, so they must never change."""
-    p, matrices = len(layout.columns), []
-    for pool in range(len(layout.pools)):
-        wave = 1.5 + np.cos(np.arange(p) + pool)
-        factor = np.diag(wave)
-        factor[1:, 0] = wave[:0:-1] / p
-        matrices.append(Matrices(factor=factor))
-    means = np.sin(np.arange(layout.n_classes * p)).reshape(-1, p)
-    shape = (len(layout.pools), len(layout.terms), p)
-    slopes = np.cos(np.arange(np.prod(shape))).reshape(shape) / (1 + len(layout.terms))
-    return Parameters(layout, matrices, means, slopes, np.zeros((layout.n_classes, shape[1])))
 
 
 def _identity(functional: Functional, probe: Parameters) -> dict[str, Any]:
@@ -88,7 +74,7 @@ def stored(idata: xr.DataTree, wanted: dict[str, Functional], layout: Layout) ->
     if digest.GROUP not in idata.children:
         raise ValueError("This trace has no precision draws. Sample again, and keep 'precision'.")
     posterior = idata["posterior"].to_dataset().transpose("chain", "draw", ...)
-    probe, kept = _probe(layout), idata[digest.GROUP].to_dataset()
+    probe, kept = Parameters.probe(layout), idata[digest.GROUP].to_dataset()
     values = [_find(posterior, name, functional, probe) for name, functional in wanted.items()]
     chains = posterior.sizes["chain"]
     return {"posterior": _posterior(wanted, values, layout, chains), digest.GROUP: kept}

@@ -1,7 +1,7 @@
 """What a likelihood must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample
 from bayescov.numerics import Array
 from bayescov.numerics.graph import Graph
+from bayescov.numerics.kernels import LatentKernel
 from bayescov.numerics.samplers import State
 
 # Draws whatever is latent, given one pool's coefficients and precision, and returns the Gram
@@ -28,32 +29,43 @@ type ScalingRatio = Callable[[float], float]
 
 
 class Latent(ABC):
-    """What one chain keeps of one pool's latent variables."""
+    """What one chain keeps of the latent variables."""
 
     @property
-    def extras(self) -> dict[str, Array]:
-        """The last draw of the likelihood's own parameters, by their paths in the trace."""
+    def records(self) -> Array:
+        """A copy of what is kept of the last draw."""
+        return np.empty(0)
+
+    def extras(self, records: Array) -> dict[str, Array]:
+        """The likelihood's own parameters, by their paths in the trace, from (draws, ...) records."""
         return {}
+
+    def kernel(self) -> LatentKernel:
+        """The same steps for the compiled cycle, if the likelihood `has_kernel`."""
+        raise NotImplementedError
 
     @abstractmethod
     def draw(
         self,
         rng: np.random.Generator,
         coefficients: Array,
-        precision: Array,
-        scaling_ratio: ScalingRatio | None,
-    ) -> tuple[Array, float]:
-        """The completed rows' Gram matrix, and the log of a factor by which Ω was first moved."""
+        precisions: Array,
+        ratios: Sequence[ScalingRatio | None],
+    ) -> tuple[Array, Array]:
+        """Each pool's completed Gram matrix, and the log of a factor by which Ω was first moved."""
 
 
 @dataclass(frozen=True)
 class LatentCells(Latent):
-    complete: Completion
+    completions: Sequence[Completion]
 
     def draw(
-        self, rng: np.random.Generator, coefficients: Array, precision: Array, scaling_ratio: object
-    ) -> tuple[Array, float]:
-        return self.complete(rng, coefficients, precision), 0
+        self, rng: np.random.Generator, coefficients: Array, precisions: Array, ratios: object
+    ) -> tuple[Array, Array]:
+        pools = zip(self.completions, coefficients, precisions, strict=True)
+        return np.array([complete(rng, *given) for complete, *given in pools]), np.zeros(
+            len(precisions)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,17 +88,26 @@ class Likelihood(ABC):
         return self.rows is None or self.rows.is_plain
 
     @property
-    def gaussian(self) -> "Likelihood":
+    def gaussian(self) -> Likelihood:
         """The same data, taken as Gaussian."""
         return self
 
     @property
-    def estimable(self) -> "Likelihood":
+    def estimable(self) -> Likelihood:
         """This likelihood, or if it has no estimate, one that still answers something."""
         return self
 
     @property
     def record_fields(self) -> dict[str, Any]:
+        return {}
+
+    @cached_property
+    def coords(self) -> dict[str, list[Any]]:
+        return self.layout.coords
+
+    @property
+    def shared_dims(self) -> dict[str, tuple[str, ...]]:
+        """The dimensions of any `Latent.extras` that all pools share."""
         return {}
 
     @property
@@ -103,7 +124,7 @@ class Likelihood(ABC):
         """A scale for each column."""
         return self.sample.variances
 
-    def with_mean(self, known_mean: Array) -> "Likelihood":
+    def with_mean(self, known_mean: Array) -> Likelihood:
         return replace(self, known_mean=known_mean)
 
     @property
@@ -115,15 +136,15 @@ class Likelihood(ABC):
     def fit(self, graph: Graph | None = None) -> Fit:
         """The maximum likelihood estimate. If there is none, its matrices have rank zero."""
 
-    @abstractmethod
     def refit(self, rows: Rows, graph: Graph | None) -> Fit:
-        """The same for rows from `simulate`."""
+        """The same for rows from `simulate`, if `refit_work` is finite."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def completion(self, pool: int) -> Completion: ...
+    def completion(self, pool: int) -> Completion:
+        raise NotImplementedError
 
-    def latent(self, pool: int) -> Latent:
-        return LatentCells(self.completion(pool))
+    def latent(self) -> Latent:
+        return LatentCells([*map(self.completion, range(len(self.layout.pools)))])
 
     def pattern(self, pool: int) -> Any:
         """The `Pattern` of a pool's empty cells, if the table has any."""
@@ -138,13 +159,17 @@ class Likelihood(ABC):
         return rng.standard_normal(shape)
 
     @property
+    def has_kernel(self) -> bool:
+        return False
+
+    @property
     def has_conjugate_chain(self) -> bool:
         return False
 
     def conjugate_chain(
         self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
     ) -> Chain:
-        """The whole cycle under a conjugate prior, compiled. See `Augmentation` for the prior."""
+        """A cycle of its own, for a conjugate prior. See `Augmentation` for the prior."""
         raise NotImplementedError
 
     def turn_work(self, conjugate: bool) -> tuple[float, int]:
@@ -156,9 +181,9 @@ class Likelihood(ABC):
         return self.sample
 
     @property
-    @abstractmethod
     def refit_work(self) -> float:
         """About how many multiplications `refit` takes."""
+        return np.inf
 
     def simulate(self, truth: Parameters, errors: Array) -> list[Rows]:
         """Tables with these rows' design, weights and empty cells, from (tables, n, p) errors."""

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Filling:
     """Call `distances` first: the other methods use its parameters. The rows have no lagged gap."""
 
-    def __init__(self, design: Design, rows: Rows, pool: int, pattern: "Pattern | None") -> None:
+    def __init__(self, design: Design, rows: Rows, pool: int, pattern: Pattern | None) -> None:
         own = design.members[pool]
         self.stacked, self.counts = design.stack(rows, pool), rows.counts[own]
         self.sizes = np.count_nonzero(~np.isnan(rows.values[own]), axis=1).astype(np.float64)

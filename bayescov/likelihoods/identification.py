@@ -67,6 +67,19 @@ def _refuse_collinear(
         )
 
 
+def refuse_unvaried(design: Design) -> None:
+    """A column with one level in a pool says nothing of its correlations there."""
+    layout = design.layout
+    for pool, rows in enumerate(design.members):
+        values = design.rows.values[rows]
+        if names := layout.columns.where(np.nanmin(values, axis=0) == np.nanmax(values, axis=0)):
+            place = "" if layout.pooled else f" in class {layout.coords['group'][pool]!r}"
+            raise ValueError(
+                f"Column {listing(names)} is constant{place}, so it has no correlations to model. "
+                "Drop it."
+            )
+
+
 def refuse_flat_rows(design: Design, nu: float) -> None:
     """A t's likelihood is unbounded if all but one in ν + p rows lie on a plane (Kent, Tyler 1991).
 

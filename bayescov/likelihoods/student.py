@@ -10,7 +10,7 @@ from bayescov.data.design import Design
 from bayescov.data.fit import Fit
 from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample, Tails
-from bayescov.likelihoods.base import Chain, Completion, Likelihood
+from bayescov.likelihoods.base import Completion, Likelihood
 from bayescov.likelihoods.filling import Filling
 from bayescov.likelihoods.identification import refuse_flat_rows
 from bayescov.numerics import Array, linalg
@@ -179,21 +179,19 @@ class StudentRows(Likelihood):
 
         return expect
 
-    def latent(self, pool: int) -> "StudentWeights":
-        from bayescov.likelihoods.student_weights import StudentWeights  # which loads numba
+    def latent(self) -> StudentWeights:
+        from bayescov.likelihoods.student_weights import PoolWeights, StudentWeights  # loads numba
 
-        tails = self.sample.tails
+        tails, rows = self.sample.tails, self.design.rows
         assert tails is not None
-        return StudentWeights(self._filling(self.design.rows, pool), tails.nu[pool], tails.learned)
+        pools = enumerate(tails.nu)
+        return StudentWeights(
+            [PoolWeights(self._filling(rows, k), nu, tails.learned) for k, nu in pools]
+        )
 
     @property
-    def has_conjugate_chain(self) -> bool:
+    def has_kernel(self) -> bool:
         return not self.design.rows.has_gaps
-
-    def conjugate_chain(
-        self, pool: int, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
-    ) -> Chain:
-        return self.latent(pool).conjugate_chain(prior_gram, extra_dof, coefficients, precision)
 
     def row_weights(self, fit: Fit, rows: Rows, pool: int) -> Array:
         assert fit.sample.tails is not None

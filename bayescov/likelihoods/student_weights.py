@@ -1,19 +1,48 @@
 """One chain's latent weights for t rows, and their ν."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 
-from bayescov.likelihoods.base import Chain, Latent, ScalingRatio
+from bayescov.likelihoods.base import Latent, ScalingRatio
 from bayescov.likelihoods.filling import Filling
-from bayescov.numerics import Array, linalg
+from bayescov.numerics import Array
 from bayescov.numerics import student_steps as steps
-from bayescov.numerics.matrices import Matrices
-from bayescov.numerics.samplers import State
+from bayescov.numerics.kernels import LatentKernel, stack
 from bayescov.numerics.student import NU_RATE, Efficiency
 
 SLICE_WIDTH = 8  # standard deviations
 
 
+@dataclass(frozen=True)
 class StudentWeights(Latent):
+    pools: Sequence[PoolWeights]
+
+    @property
+    def records(self) -> Array:
+        return np.array([own.x for own in self.pools])
+
+    def extras(self, records: Array) -> dict[str, Array]:
+        return {"posterior/nu": 2 + np.exp(records)} if self.pools[0].learned else {}
+
+    def kernel(self) -> LatentKernel:
+        return stack([own.kernel() for own in self.pools])
+
+    def draw(
+        self,
+        rng: np.random.Generator,
+        coefficients: Array,
+        precisions: Array,
+        ratios: Sequence[ScalingRatio | None],
+    ) -> tuple[Array, Array]:
+        pools = zip(self.pools, coefficients, precisions, ratios, strict=True)
+        grams, growths = zip(*(own.draw(rng, *given) for own, *given in pools), strict=True)
+        return np.array(grams), np.array(growths)
+
+
+class PoolWeights:
     """A turn moves ν and the precision's size together, then draws the weights and empty cells."""
 
     def __init__(self, filling: Filling, nu: float, learned: bool) -> None:
@@ -31,13 +60,6 @@ class StudentWeights(Latent):
         alone = SLICE_WIDTH * np.array([[min(size_sd / lean, x_sd), 0]])[: int(learned)]
         self.plan = steps.Plan(filling.sizes, filling.counts, totals, NU_RATE, joint, alone)
 
-    @property
-    def extras(self) -> dict[str, Array]:
-        return self._extras(np.array([self.x]))
-
-    def _extras(self, xs: Array) -> dict[str, Array]:
-        return {"posterior/nu": 2 + np.exp(xs)} if self.learned else {}
-
     def draw(
         self,
         rng: np.random.Generator,
@@ -54,20 +76,6 @@ class StudentWeights(Latent):
         self.filling.draw_cells(rng, weights, growth)
         return self.filling.gram(weights), growth
 
-    def conjugate_chain(
-        self, prior_gram: Array, extra_dof: float, coefficients: Array, precision: Array
-    ) -> Chain:
-        """As in `Likelihood.conjugate_chain`, for complete rows."""
-        lower = linalg.invert_lower(linalg.cholesky(linalg.invert(precision)))
-        lines = np.ascontiguousarray(np.hstack([-lower @ coefficients.T, lower]))
-        rows = np.ascontiguousarray(self.filling.stacked)
-        fixed = lines, rows, self.plan, prior_gram, float(extra_dof + len(coefficients))
-
-        def chain(rng: np.random.Generator, size: int, thin: int) -> tuple[Array, State]:
-            xs, precisions = np.empty(size), np.empty((size, *precision.shape))
-            drawn = np.empty((size, *coefficients.shape))
-            steps.iterate(rng, self.x, *fixed, thin, xs, precisions, drawn)
-            self.x = xs[-1]
-            return drawn, State(Matrices(precision=precisions), self._extras(xs))
-
-        return chain
+    def kernel(self) -> Any:
+        room = np.empty(len(self.plan.sizes)), np.zeros(3)
+        return steps.StudentKernel(self.filling.stacked, *self.plan, *room, self.x)

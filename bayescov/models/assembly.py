@@ -23,7 +23,7 @@ def assemble(problem: Problem) -> pm.Model:
     far = problem.far_mode
     data = problem.mean.scatter(sample) if far is None else sample.scatter_about(far)
     data = replace(data, typical=problem.prior.guess(data))
-    with Model(coords=layout.coords, model=None) as model:
+    with Model(coords=problem.likelihood.coords, model=None) as model:
         variables = data_variables(problem.likelihood)
         given = {name: _add_data(name, *held) for name, held in variables.items()}
         problem.prior.add_precision(data)

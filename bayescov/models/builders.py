@@ -5,8 +5,8 @@ import pymc as pm
 from bayescov.data.collinearity import warn_of_collinearity
 from bayescov.data.intake import Data, read_class_samples, read_sample
 from bayescov.data.wandering import warn_of_wandering
-from bayescov.likelihoods.choice import likelihood_of
-from bayescov.likelihoods.student import StudentT
+from bayescov.likelihoods.choice import Family, likelihood_of
+from bayescov.likelihoods.copula import Copula
 from bayescov.models.assembly import assemble
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
@@ -22,7 +22,7 @@ def covariance_model(
     covariates: ArrayLike = None,
     lags: int = 0,
     weights: ArrayLike = None,
-    likelihood: StudentT | None = None,
+    likelihood: Family = None,
 ) -> pm.Model:
     """A PyMC model of one Gaussian sample: x ~ N(mu, precision⁻¹).
 
@@ -44,8 +44,9 @@ def covariance_model(
         that of the innovations, and the first ``lags`` rows are taken as given.
     weights : (n,) array or a column's name, optional
         Only their ratios matter: the rows count as (Σw)² / Σw².
-    likelihood : StudentT, optional
-        For heavy-tailed rows. By default they are Gaussian.
+    likelihood : StudentT or Copula, optional
+        For heavy-tailed rows, or for ordinal, count and skewed columns. By default the rows are
+        Gaussian, but a table with an ordered categorical column gets the copula.
 
     Returns
     -------
@@ -54,7 +55,8 @@ def covariance_model(
         or lags it has ``slopes``, and ``mu`` is the mean where those are at their average. The rows
         are the ``pm.Data`` variable ``x_data``.
     """
-    return _model(read_sample(data, covariates, lags, weights), prior, mean, likelihood)
+    rows = read_sample(data, covariates, lags, weights, isinstance(likelihood, Copula))
+    return _model(rows, prior, mean, likelihood)
 
 
 def lda_model(
@@ -66,7 +68,7 @@ def lda_model(
     covariates: ArrayLike = None,
     lags: int = 0,
     weights: ArrayLike = None,
-    likelihood: StudentT | None = None,
+    likelihood: Family = None,
 ) -> pm.Model:
     """A PyMC model of Gaussian classes that share one precision: x ~ N(mu[y], precision⁻¹).
 
@@ -83,9 +85,8 @@ def lda_model(
         As for `covariance_model`. The classes share their slopes. Each class is a series of its
         own, and has its own effective number of rows.
     """
-    return _model(
-        read_class_samples(X, y, True, covariates, lags, weights), prior, mean, likelihood
-    )
+    rows = read_class_samples(X, y, True, covariates, lags, weights, isinstance(likelihood, Copula))
+    return _model(rows, prior, mean, likelihood)
 
 
 def qda_model(
@@ -97,19 +98,20 @@ def qda_model(
     covariates: ArrayLike = None,
     lags: int = 0,
     weights: ArrayLike = None,
-    likelihood: StudentT | None = None,
+    likelihood: Family = None,
 ) -> pm.Model:
     """A PyMC model of Gaussian classes with a precision each: x ~ N(mu[y], precision[y]⁻¹).
 
     The arguments are those of `lda_model`. The classes' matrices have the same prior,
     independently, and each class has its own slopes.
     """
-    return _model(
-        read_class_samples(X, y, False, covariates, lags, weights), prior, mean, likelihood
+    rows = read_class_samples(
+        X, y, False, covariates, lags, weights, isinstance(likelihood, Copula)
     )
+    return _model(rows, prior, mean, likelihood)
 
 
-def _model(data: Data, prior: Prior | None, mean: ArrayLike, family: StudentT | None) -> pm.Model:
+def _model(data: Data, prior: Prior | None, mean: ArrayLike, family: Family) -> pm.Model:
     likelihood = likelihood_of(*data, family)
     if likelihood.is_plain:
         _ = likelihood.sample  # summarises a tall table on all cores

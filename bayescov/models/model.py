@@ -15,7 +15,7 @@ from bayescov.models.problem import Problem
 from bayescov.numerics import ArrayLike
 from bayescov.tables.labels import listing
 from bayescov.traces.checksum import checksum
-from bayescov.traces.groups import OBSERVED
+from bayescov.traces.groups import NOISE, OBSERVED
 from bayescov.traces.record import RECORD_DIM, Record
 
 KEPT_REPLACEMENTS = 16
@@ -72,7 +72,9 @@ class Model(pm.Model):
         predictive = pm.sample_posterior_predictive.__code__
         for frame in (frame for frame, _ in walk_stack(None) if frame.f_code is predictive):
             drawn = set(ancestors(outs, blockers=inputs)).difference(inputs)
-            built = set(_record(self).variables).difference(frame.f_locals["sample_vars"] or ())
+            built = set(_record(self).variables).difference(
+                frame.f_locals["sample_vars"] or (), [NOISE]
+            )
             if lacking := [rv.name for rv in self.free_RVs if rv in drawn and rv.name in built]:
                 raise ValueError(
                     f"This trace has no draws of {listing(lacking)}, so new rows would come from "

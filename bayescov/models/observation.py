@@ -8,6 +8,8 @@ import pytensor.tensor as pt
 
 from bayescov.data.layout import Layout
 from bayescov.likelihoods.base import Likelihood
+from bayescov.likelihoods.copula import CopulaRows
+from bayescov.models.distributions.copula import add_ordinal_rows
 from bayescov.models.distributions.gaussian import (
     FactorNormal,
     IncompleteNormal,
@@ -40,6 +42,9 @@ def add_rows(
         mean, factor = _regress(likelihood, data, mean, slopes, factor)
     elif layout.classes:
         mean, factor = mean[data["y"]], factor if layout.pooled else factor[data["y"]]
+    if isinstance(likelihood, CopulaRows):
+        add_ordinal_rows(likelihood, data["x"], mean, factor, 0 if layout.pooled else data["y"])
+        return
     arguments = "x", mean, factor, data.get("row_weights", 1.0)
     observed = {"observed": data["x"], "dims": ("row", "feature")}
     if tails := likelihood.sample.tails:

@@ -36,6 +36,8 @@ class Problem:
         """Check the data and resolve the priors, as the user gave them, against it."""
         if prior is not None and not isinstance(prior, Prior):
             raise TypeError(f"prior must be a prior such as bayescov.Shrinkage(), not {prior!r}.")
+        if mean is not None and likelihood.layout.is_latent:
+            raise ValueError("Under Copula() the cut points stand for the mean. Leave out mean=.")
         refuse_degenerate(likelihood.sample)
         given: MeanPrior | None = None
         if isinstance(mean, NormalMean):

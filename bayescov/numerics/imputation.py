@@ -161,7 +161,7 @@ def complete(holes: Holes, forms: Array, noise: Array, expect: bool, grams: Arra
 
 
 @_inner
-def regress(
+def _regress(
     grams: Array, prior: Array, ends: Indices, noise: Array, forms: Array, lines: Array
 ) -> None:
     """Write the ``lines`` T with H = T'T, one for each value column, and each tier's form.
@@ -192,7 +192,7 @@ def regress(
 
 
 @_inner
-def keep(form: Array, lines: Array, precision: Array, coefficients: Array) -> None:
+def _keep(form: Array, lines: Array, precision: Array, coefficients: Array) -> None:
     """Write the precision and the coefficients that a form and its lines hold."""
     d, p = coefficients.shape
     for j in range(p):
@@ -224,5 +224,5 @@ def iterate(
     for draw in range(kept):
         for step in range(draw * thin, (draw + 1) * thin):
             complete(holes, forms, cell_noise[step], expect, grams)
-            regress(grams, prior, holes.ends, line_noise[step], forms, lines)
-        keep(forms[-1], lines, precisions[draw], coefficients[draw])
+            _regress(grams, prior, holes.ends, line_noise[step], forms, lines)
+        _keep(forms[-1], lines, precisions[draw], coefficients[draw])

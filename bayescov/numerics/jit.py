@@ -4,6 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
+
+FAST = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
+# A function that is not inlined exists twice in the process that compiles it, with different
+# rounding, and a seed would then give other draws on the first run than on later ones.
+inlined = register_jitable(forceinline=True, **FAST)
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:

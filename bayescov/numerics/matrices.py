@@ -91,7 +91,7 @@ class Matrices:
         values, vectors = graded_spectrum(self.factor, vectors=True)
         return 1 / values, vectors
 
-    def scaled(self, times: float) -> "Matrices":
+    def scaled(self, times: float) -> Matrices:
         """With the covariance multiplied, and no new factorisation."""
         return Matrices(factor=self.factor / np.sqrt(times))
 
@@ -117,7 +117,7 @@ class Matrices:
             return half @ half.mT
         return directions @ self.get(of) @ directions.T
 
-    def marginal(self, positions: Indices) -> "Matrices":
+    def marginal(self, positions: Indices) -> Matrices:
         """The covariance of some columns alone."""
         block = self.form("covariance", np.eye(self.p)[positions])
         return Matrices(linalg.rank(block) if self.rank < self.p else None, covariance=block)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import multigammaln
@@ -27,14 +27,14 @@ class State:
     extras: Mapping[str, Array] = field(default_factory=dict)
 
     @staticmethod
-    def join(parts: "Sequence[State]") -> "State":
+    def join(parts: Sequence[State]) -> State:
         """Successive blocks as one."""
         precision = np.concatenate([part.matrices.precision for part in parts])
         paths = parts[0].extras
         extras = {path: np.concatenate([part.extras[path] for part in parts]) for path in paths}
         return State(Matrices(precision=precision), extras)
 
-    def last(self) -> "State":
+    def last(self) -> State:
         """With only its last draw."""
         if self.matrices.shape[0] == 1:
             return self
@@ -43,11 +43,11 @@ class State:
             self, matrices=Matrices(precision=self.matrices.precision[-1:]), extras=extras
         )
 
-    def scaled(self, growth: float) -> "State":
+    def scaled(self, growth: float) -> State:
         """With the precision multiplied by exp(growth)."""
         return replace(self, matrices=Matrices(precision=np.exp(growth) * self.matrices.precision))
 
-    def thinned(self, thin: int) -> "State":
+    def thinned(self, thin: int) -> State:
         """The last of every ``thin`` draws."""
         if thin == 1:
             return self
@@ -69,7 +69,7 @@ class Sampler(ABC):
     def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
         """The next ``size`` draws of a chain; without a ``state``, the first."""
 
-    def retargeted(self, target: "Target") -> "Sampler":
+    def retargeted(self, target: Target) -> Sampler:
         """The sampler of a similar target, tuned as this one is. It accepts this one's states."""
         return target.sampler
 
@@ -80,7 +80,19 @@ class Sampler(ABC):
         """
         return -np.inf
 
-    def tuned(self, rng: np.random.Generator) -> "Sampler | None":
+    @property
+    def has_kernel(self) -> bool:
+        return False
+
+    def kernel(self, prior: Sampler) -> Any:
+        """One pool's part of a `PriorKernel`. ``prior`` is this sampler as it is without rows."""
+        raise NotImplementedError
+
+    def extras(self, records: Array) -> dict[str, Array]:
+        """`State.extras`, from a kernel's (draws, ...) records."""
+        return {}
+
+    def tuned(self, rng: np.random.Generator) -> Sampler | None:
         """This sampler, set up to mix well; None if it cannot be."""
         return self
 
@@ -144,6 +156,17 @@ class WishartSampler(IndependentSampler):
     def scaling_ratio(self, state: State, growth: float) -> float:
         scale = self.inverse_scale
         return gamma_ratio(scale.p * self.dof, scale.covariance, state.matrices.precision, growth)
+
+    @property
+    def has_kernel(self) -> bool:
+        return True
+
+    def kernel(self, prior: Sampler) -> Any:
+        from bayescov.numerics.wishart_steps import WishartKernel
+
+        assert isinstance(prior, WishartSampler)
+        dofs: Any = float(prior.dof), float(self.dof)
+        return WishartKernel(prior.inverse_scale.covariance, *dofs, np.empty(0))
 
 
 def gamma_ratio(dof: float, inverse_scale: Array, precision: Array, growth: float) -> float:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
+from scipy.linalg.lapack import dpotrf, dpstrf
 
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.matrices import Matrices
@@ -23,7 +23,7 @@ class Point(NamedTuple):
     spread: float
 
     @classmethod
-    def estimate(cls, scatter: Array, dof: float) -> "Point":
+    def estimate(cls, scatter: Array, dof: float) -> Point:
         """A typical point of the posterior, with ascending and distinct eigenvalues.
 
         From the eigenvalues l of the sample correlations, Stein's estimate is m l_i over
@@ -43,7 +43,7 @@ class Point(NamedTuple):
         log_scales = (np.log(np.where(variances > 0, variances, 1)) + centre) / 2
         return cls(vectors.T.copy(), logs - centre, log_scales, centre - lower + (dof + 1) ** -0.5)
 
-    def copy(self) -> "Point":
+    def copy(self) -> Point:
         arrays = self.vectors.copy(), self.log_values.copy(), self.log_scales.copy()
         return Point(*arrays, self.spread)
 
@@ -81,12 +81,20 @@ class ShrinkageSampler(Sampler):
         return 1 + (len(self.sd) <= 64)
 
     @cached_property
+    def _units(self) -> Array:
+        return self.sd[:, None] * self.sd
+
+    @cached_property
     def _standardised(self) -> Array:
-        return self.scatter / linalg.outer(self.sd)
+        return self.scatter / self._units
 
     @cached_property
     def _root(self) -> Array:
-        """R with RR' equal to the standardised scatter, and as many columns as its rank."""
+        """R with RR' equal to the standardised scatter, and no more columns than it needs."""
+        if self.dof >= len(self.sd):
+            upper, failed = dpotrf(self._standardised)
+            if not failed:
+                return upper.T
         factor, pivots, rank, _ = dpstrf(linalg.to_correlation(self._standardised), lower=1)
         root = np.tril(factor)[np.argsort(pivots), : max(rank, 1)]
         return np.ascontiguousarray(root * np.sqrt(linalg.diagonal(self._standardised))[:, None])
@@ -96,12 +104,10 @@ class ShrinkageSampler(Sampler):
         return Point.estimate(self._standardised, self.dof)
 
     def scaling_ratio(self, state: State, growth: float) -> float:
-        """The log scales all fall by half the growth. Their sum has a normal prior."""
-        from bayescov.numerics.shrinkage_steps import SCALE_SD
+        from bayescov.numerics.shrinkage_steps import scaled_prior_ratio
 
         assert isinstance(state, ShrinkageState)
-        p, before = len(self.sd), state.point.log_scales.sum()
-        prior = (before**2 - (before - p * growth / 2) ** 2) / (2 * p * (p + 1) * SCALE_SD**2)
+        p, prior = len(self.sd), scaled_prior_ratio(state.point.log_scales, growth)
         return prior + gamma_ratio(p * self.dof, self.scatter, state.matrices.precision, growth)
 
     def advance(self, rng: np.random.Generator, state: State | None, size: int) -> State:
@@ -114,16 +120,32 @@ class ShrinkageSampler(Sampler):
         precisions, records = np.empty((size, p, p)), np.zeros((size, 3 + p))
         data = self._standardised, self._root, float(self.dof), self.outlier_prob
         run(rng, *data, *point, age, _aligned(p, rank + p), precisions, records)
-        precisions /= linalg.outer(self.sd)
-        extras = {
+        precisions /= self._units
+        last, extras = Point(*point[:3], records[-1, 0]), self.extras(records)
+        return ShrinkageState(Matrices(precision=precisions), extras, point=last, age=age + size)
+
+    def extras(self, records: Array) -> dict[str, Array]:
+        log_sd = np.log(self.sd)
+        return {
             "posterior/spread": records[:, 0],
-            "posterior/log_scale": records[:, 3:] + np.log(self.sd),
+            "posterior/log_scale": records[:, 3:] + log_sd,
             # These two mix slowest, so a run is judged on them too.
-            "sample_stats/log_det": records[:, 1] + 2 * np.log(self.sd).sum(),
+            "sample_stats/log_det": records[:, 1] + 2 * log_sd.sum(),
             "sample_stats/standardised_top_eigenvalue": records[:, 2],
         }
-        last = point._replace(spread=records[-1, 0])
-        return ShrinkageState(Matrices(precision=precisions), extras, point=last, age=age + size)
+
+    @property
+    def has_kernel(self) -> bool:
+        """With fewer rows than columns, a narrow root saves more than the compiled cycle would."""
+        return self.dof >= len(self.sd)
+
+    def kernel(self, prior: Sampler) -> Any:
+        from bayescov.numerics.shrinkage_kernel import ShrinkageKernel
+
+        assert isinstance(prior, ShrinkageSampler)
+        p, (*point, spread) = len(self.sd), self._start
+        fixed: Any = np.diag(prior.scatter), self.sd, float(self.dof), self.outlier_prob
+        return ShrinkageKernel(*fixed, *point, 0, _aligned(p, 2 * p), np.full(3 + p, spread))
 
 
 def _aligned(rows: int, least_width: int) -> Array:

@@ -5,21 +5,17 @@ det(D)^(-m) ∏ λ_i^(-m/2) exp(-T_ii / 2λ_i), where T = BB' and B = Γ'D⁻¹R
 act on the rows of one array, [B | Γ'], which keeps the two in step. In the code, the 1/λ_i are
 ``weights``, and the T_ii, the data's sums of squares along the eigenvectors, are ``energies``.
 
-All compiled code, and the constants that it uses, are in this one file, since numba renews its
-cache only when the file of the outermost function changes. Plain loops compile several times
-faster than array expressions.
+Plain loops compile several times faster than array expressions.
 """
 
-from collections.abc import Callable
 from math import copysign, exp, expm1, log, pi, sin, sqrt
-from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.random import Generator
 
 from bayescov.numerics import Array
-from bayescov.numerics.jit import compiled
+from bayescov.numerics.jit import FAST, compiled, inlined
+from bayescov.numerics.slicing import slice_sampler
 
 # The prior of each log eigenvalue; see `_log_value_prior`.
 UPPER_STRETCH, CEILING, OUTLIER_SD = 3.0, 12.0, 4.0
@@ -31,13 +27,8 @@ SHEARED_COLUMNS = 16  # a step; each costs as much as rotating 2p pairs
 POWER_ITERATIONS = 6  # the top eigenvalue serves only to judge convergence
 STRAIGHTEN_EVERY = 16  # steps; shears amplify rounding errors in Γ'Γ = I
 
-_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz"}, "error_model": "numpy"}
-# A function that is not inlined exists twice in the process that compiles it, with different
-# rounding, and a seed would then give other draws on the first run than on later ones.
-_inner = register_jitable(forceinline=True, **_OPTIONS)
 
-
-@compiled(**_OPTIONS)
+@compiled(**FAST)
 def run(
     rng: Generator,
     scatter: Array,
@@ -91,32 +82,10 @@ def run(
         records[step, 0] = spread
 
 
-def _slice_sampler(log_density: Callable[..., float]) -> Callable[..., float]:
-    """From the log density of a change t to the current value, a compiled draw of t.
-
-    This is Neal's (2003) slice sampler, which shrinks a randomly placed interval of a given width.
-    """
-    density = _inner(log_density)
-
-    @_inner
-    def draw(rng: Generator, width: float, given: Any) -> float:
-        level = density(0.0, *given) + log(rng.random())
-        low = -width * rng.random()
-        high = low + width
-        while high - low > 1e-14:
-            t = low + (high - low) * rng.random()
-            if density(t, *given) > level:
-                return t
-            low, high = (t, high) if t < 0 else (low, t)
-        return 0.0
-
-    return draw
-
-
 # The eigenvectors
 
 
-@_inner
+@inlined
 def _weighted_gram(vectors: Array, weights: Array, work: Array, out: Array) -> None:
     """Γ diag(weights) Γ'."""
     for j in range(len(vectors)):
@@ -125,7 +94,7 @@ def _weighted_gram(vectors: Array, weights: Array, work: Array, out: Array) -> N
     np.dot(work, vectors, out)
 
 
-@_inner
+@inlined
 def _straighten(vectors: Array, ones: Array, work: Array, gram: Array) -> None:
     """One Newton-Schulz step towards the nearest orthogonal matrix; the rest is scratch space."""
     for i in range(len(ones)):
@@ -137,7 +106,7 @@ def _straighten(vectors: Array, ones: Array, work: Array, gram: Array) -> None:
             vectors[i, j] = 1.5 * vectors[i, j] - 0.5 * work[i, j]
 
 
-@_inner
+@inlined
 def _project(
     vectors: Array,
     log_scales: Array,
@@ -164,7 +133,7 @@ def _project(
         energies[i] = total
 
 
-@_inner
+@inlined
 def _rotate_pairs(rng: Generator, rows: Array, rank: int, weights: Array, energies: Array) -> None:
     """Turn every pair of eigenvectors within its plane. ``weights`` are the 1/λ_i.
 
@@ -192,7 +161,7 @@ def _rotate_pairs(rng: Generator, rows: Array, rank: int, weights: Array, energi
                 _turn(rows[i], rows[both - i], turns[i - first, 1], turns[i - first, 2])
 
 
-@_inner
+@inlined
 def _draw_angle(rng: Generator, a: float, b: float, pull: float) -> tuple[float, float]:
     """A Metropolis step from θ = 0 for the density exp(pull (a cos 2θ + b sin 2θ)): cos θ, sin θ.
 
@@ -216,7 +185,7 @@ def _draw_angle(rng: Generator, a: float, b: float, pull: float) -> tuple[float,
     return mode_cos * cos - mode_sin * sine, mode_sin * cos + mode_cos * sine
 
 
-@_inner
+@inlined
 def _turn(x: Array, y: Array, cos: float, sine: float) -> None:
     for k in range(len(x)):
         x[k], y[k] = cos * x[k] + sine * y[k], cos * y[k] - sine * x[k]
@@ -225,7 +194,7 @@ def _turn(x: Array, y: Array, cos: float, sine: float) -> None:
 # The eigenvalues
 
 
-@_inner
+@inlined
 def _log_value_prior(x: float, spread: float, outlier_prob: float) -> float:
     """The log prior density of x = log λ.
 
@@ -243,14 +212,14 @@ def _log_value_prior(x: float, spread: float, outlier_prob: float) -> float:
     return log((1 - outlier_prob) * bulk / area + outlier_prob * outlier)
 
 
-@_slice_sampler
+@slice_sampler
 def _draw_log_value(
     t: float, x: float, energy: float, dof: float, spread: float, outlier_prob: float
 ) -> float:
     return _log_value_prior(x + t, spread, outlier_prob) - (dof * t + energy * exp(-x - t)) / 2
 
 
-@_slice_sampler
+@slice_sampler
 def _draw_log_spread(
     t: float,
     log_values: Array,
@@ -271,7 +240,7 @@ def _draw_log_spread(
     return total
 
 
-@_inner
+@inlined
 def _update_spectrum(
     rng: Generator,
     energies: Array,
@@ -300,7 +269,7 @@ def _update_spectrum(
 # The scales
 
 
-@_inner
+@inlined
 def _log_scale_prior(log_scales: Array, t: float, first: int, last: int) -> float:
     """The log prior density, up to a constant, once t is added to a run of the log scales."""
     total = squares = 0.0
@@ -311,7 +280,14 @@ def _log_scale_prior(log_scales: Array, t: float, first: int, last: int) -> floa
     return (total * total / (len(log_scales) + 1) - squares) / (2 * SCALE_SD**2)
 
 
-@_slice_sampler
+@inlined
+def scaled_prior_ratio(log_scales: Array, growth: float) -> float:
+    """The log ratio of their prior if Ω grows by exp(growth), which lowers each by half of that."""
+    p = len(log_scales)
+    return _log_scale_prior(log_scales, -growth / 2, 0, p) - _log_scale_prior(log_scales, 0.0, 0, p)
+
+
+@slice_sampler
 def _draw_shift(
     t: float, log_values: Array, spread: float, outlier_prob: float, log_scales: Array
 ) -> float:
@@ -321,7 +297,7 @@ def _draw_shift(
     return total
 
 
-@_slice_sampler
+@slice_sampler
 def _draw_log_scale(
     t: float, own: float, cross: float, dof: float, log_scales: Array, first: int, last: int
 ) -> float:
@@ -330,7 +306,7 @@ def _draw_log_scale(
     return prior - dof * (last - first) * t - (own * shrink / 2 + cross) * shrink
 
 
-@_inner
+@inlined
 def _update_scales(
     rng: Generator, scatter: Array, inner: Array, dof: float, log_scales: Array
 ) -> None:
@@ -358,7 +334,7 @@ def _update_scales(
         log_scales[j] += t
 
 
-@_inner
+@inlined
 def _sheared_energy(k: float, terms: Array, place: int) -> float:
     """T_ii / λ_i after a shear, for the row at this place in the order of the eigenvalues.
 
@@ -371,7 +347,7 @@ def _sheared_energy(k: float, terms: Array, place: int) -> float:
     return (terms[2, place] * before * before + change) / (before * after)
 
 
-@_slice_sampler
+@slice_sampler
 def _draw_shear(t: float, terms: Array, dof: float, log_scales: Array, j: int) -> float:
     k, shrink, energy, volume = expm1(2 * t), exp(-t), 0.0, 1.0
     for place in range(terms.shape[1]):
@@ -382,7 +358,7 @@ def _draw_shear(t: float, terms: Array, dof: float, log_scales: Array, j: int) -
     return _log_scale_prior(log_scales, t, j, j + 1) - (dof + 1) * t - energy / 2 - log(volume)
 
 
-@_inner
+@inlined
 def _shear_columns(
     rng: Generator,
     rows: Array,
@@ -446,7 +422,7 @@ def _shear_columns(
 # What is kept
 
 
-@_inner
+@inlined
 def _write_precision(inner: Array, log_scales: Array, out: Array) -> None:
     """Ω = D⁻¹ inner D⁻¹, exactly symmetric."""
     e = np.empty(len(inner))
@@ -456,7 +432,7 @@ def _write_precision(inner: Array, log_scales: Array, out: Array) -> None:
             out[i, j] = out[j, i] = inner[i, j] * e[i] * e[j]
 
 
-@_inner
+@inlined
 def _top_eigenvalue(vectors: Array, weights: Array, log_scales: Array) -> float:
     """Nearly that of Σ, by a few power iterations from DΓ's column with the largest λ."""
     p, top, size = len(vectors), 0, 1.0

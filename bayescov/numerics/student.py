@@ -67,7 +67,7 @@ class Efficiency(NamedTuple):
     mean: float
 
     @classmethod
-    def of(cls, nu: float, p: int, n: float, learned: bool) -> "Efficiency":
+    def of(cls, nu: float, p: int, n: float, learned: bool) -> Efficiency:
         total, shape = nu + p, (nu + p + 2) / (nu + p)
         # The information about the log of the scale matrix's size, and about ν.
         size, cross = p * nu / (2 * (total + 2)), -p / (total * (total + 2))

@@ -4,7 +4,7 @@ Given the rows' weights, ν and the precision's size would hardly move, so they 
 with the weights integrated out. Here x is log(ν - 2), and the precision is multiplied by exp(t).
 """
 
-from math import exp, expm1, lgamma, log, sqrt
+from math import exp, lgamma, log
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,8 @@ from numba.extending import register_jitable
 from numpy.random import Generator
 
 from bayescov.numerics import Array
-from bayescov.numerics.imputation import keep, regress
 from bayescov.numerics.jit import compiled
+from bayescov.numerics.triangles import factorise
 
 LARGEST_PRODUCT = 1e100  # of the terms that share one logarithm
 
@@ -86,52 +86,58 @@ def weigh(rng: Generator, x: float, t: float, squares: Array, plan: Plan) -> tup
     return x, weights
 
 
-@compiled(error_model="numpy", fastmath={"reassoc", "contract"})
-def iterate(
-    rng: Generator,
-    x: float,
-    lines: Array,
-    rows: Array,
-    plan: Plan,
-    prior: Array,
-    prior_dof: float,
-    thin: int,
-    xs: Array,
-    precisions: Array,
-    coefficients: Array,
-) -> None:
-    """The whole cycle, for complete stacked ``rows`` under a conjugate prior.
+class StudentKernel(NamedTuple):
+    """A `LatentKernel` for complete rows. Pools are padded with rows that count for nothing."""
 
-    Under that prior, tr(``prior`` T'T) is χ² with p times ``prior_dof`` degrees of freedom. T is
-    the ``lines`` of `regress`, and is updated. The last three arrays take one draw in ``thin``.
-    """
-    (n, width), p = rows.shape, len(lines)
-    squares, white, scaled = np.empty(n), np.empty((n, p)), np.empty((n, width))
-    grams, forms, ends = np.empty((1, width, width)), np.empty((1, width, width)), np.full(1, width)
-    noise, dof = np.empty(width * p), plan.counts.sum() + prior_dof - width + 1
-    for draw in range(len(xs)):
-        for _ in range(thin):
-            np.dot(rows, lines.T, white)
-            for i in range(n):
-                total = 0.0
-                for j in range(p):
-                    total += white[i, j] ** 2
-                squares[i] = total
-            new_x, t = slide(rng, x, plan.joint, squares, plan)
-            trace = np.dot((lines @ prior).reshape(-1), lines.reshape(-1))
-            if (p * prior_dof * t - expm1(t) * trace) / 2 < -rng.standard_exponential():
-                new_x, t = x, 0.0
-            x, weights = weigh(rng, new_x, t, squares, plan)
-            for i in range(n):
-                weight = plan.counts[i] * weights[i]
-                for j in range(width):
-                    scaled[i, j] = weight * rows[i, j]
-            np.dot(scaled.T, rows, grams[0])
-            used = 0
+    stacked: Array  # (pools, rows, design + value columns)
+    sizes: Array  # and the next five as in a `Plan`
+    counts: Array
+    totals: Array
+    rate: Array
+    joint: Array
+    alone: Array
+    squares: Array
+    proposals: Array  # x, t, and the t that was accepted
+    records: Array  # x
+
+    def propose(self, rng: Generator, pool: int, coefficients: Array, precision: Array) -> float:
+        (d, p), factor, squares = coefficients.shape, np.empty_like(precision), self.squares[pool]
+        factorise(precision, factor)
+        root, shifts = np.empty((d + p, p)), np.dot(coefficients, factor)
+        for i in range(d + p):
             for j in range(p):
-                for _ in range(width - p + j):
-                    noise[used], used = rng.standard_normal(), used + 1
-                noise[used], used = sqrt(2 * rng.standard_gamma((dof + j) / 2)), used + 1
-            regress(grams, prior, ends, noise, forms, lines)
-        xs[draw] = x
-        keep(forms[0], lines, precisions[draw], coefficients[draw])
+                root[i, j] = -shifts[i, j] if i < d else factor[i - d, j]
+        white = np.dot(self.stacked[pool], root)
+        for i in range(len(white)):
+            total = 0.0
+            for j in range(p):
+                total += white[i, j] ** 2
+            squares[i] = total
+        x, t = slide(rng, self.records[pool], self.joint[pool], squares, _plan(self, pool))
+        self.proposals[pool, 0], self.proposals[pool, 1], self.proposals[pool, 2] = x, t, 0.0
+        return t
+
+    def accept(self, pool: int) -> None:
+        self.records[pool], self.proposals[pool, 2] = (
+            self.proposals[pool, 0],
+            self.proposals[pool, 1],
+        )
+
+    def complete(
+        self, rng: Generator, coefficients: Array, precisions: Array, grams: Array
+    ) -> None:
+        scaled = np.empty_like(self.stacked[0])
+        for pool, rows in enumerate(self.stacked):
+            given = self.records[pool], self.proposals[pool, 2], self.squares[pool]
+            self.records[pool], weights = weigh(rng, *given, _plan(self, pool))
+            for i in range(len(rows)):
+                weight = self.counts[pool, i] * weights[i]
+                for j in range(rows.shape[1]):
+                    scaled[i, j] = weight * rows[i, j]
+            np.dot(scaled.T, rows, grams[pool])
+
+
+@register_jitable(forceinline=True)
+def _plan(kernel: StudentKernel, pool: int) -> Plan:
+    _, sizes, counts, totals, rate, joint, alone = kernel[:7]
+    return Plan(sizes[pool], counts[pool], totals[pool], rate[pool], joint[pool], alone[pool])

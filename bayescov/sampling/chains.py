@@ -64,7 +64,9 @@ class Chains:
             return None
         if cyclic:
             chains = cls(problem, samplers, True)
-            if chains.compiled_cycle and not sample.layout.lags:  # short histories cost it nothing
+            if (
+                cycle.is_conjugate(problem, samplers) and not sample.layout.lags
+            ):  # short histories cost it nothing
                 return chains
             return chains.thinned(round(THINNING_PER_TURN * sample.augmentation_time))
         directions = None if only is None else _distinct_directions(only, columns)

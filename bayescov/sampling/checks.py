@@ -13,7 +13,7 @@ from bayescov.traces.draws import has_matrices
 from bayescov.traces.groups import count_divergences, read_record
 from bayescov.traces.record import RECORD_DIM
 
-WATCHED = ("precision", "mu", "slopes", "nu")
+WATCHED = ("precision", "mu", "slopes", "nu", "cut_points")
 WATCHED_SERIES = 100  # of each variable, evenly spread
 
 type Mixing = tuple[Array, Array]  # ESS and R-hat

@@ -17,6 +17,7 @@ from pytensor.tensor import TensorVariable
 
 from bayescov.models.pymc_internals import toposort
 from bayescov.numerics import Array
+from bayescov.traces.groups import NOISE
 
 KEPT_SHAPES = 16
 UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None)
@@ -24,9 +25,13 @@ UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None)
 _compiled: dict[Hashable, Any] = {}
 
 
+def reported(model: pm.Model) -> list[Any]:
+    return [one for one in model.free_RVs + model.deterministics if one.name != NOISE]
+
+
 def compile_model(model: pm.Model) -> Any:
     """A nutpie model that reports the free and deterministic variables of a continuous model."""
-    shown = model.free_RVs + model.deterministics
+    shown = reported(model)
     names = [variable.name for variable in shown]
     free, outputs = _flatten(model, [model.logp(), *model.replace_rvs_by_values(shown)])
     fixed, structure = _split(free, outputs)

@@ -1,5 +1,5 @@
 """The Gibbs cycle: the likelihood completes the rows, the mean regresses them, and the prior draws
-the precision from the residual scatter. Pools share no parameter, so each has its own cycle.
+the precision from the residual scatter.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,22 +11,29 @@ import numpy as np
 from bayescov.data.parameters import Parameters
 from bayescov.data.sample import Sample
 from bayescov.data.scatter import Scatter
+from bayescov.likelihoods.base import Chain, Latent, ScalingRatio
 from bayescov.models.means.regression import PoolRegression
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array
+from bayescov.numerics.kernels import stack
 from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.samplers import Sampler, State, WishartSampler, gamma_ratio
 
 WARM_UP = 50  # draws; the chain starts at the posterior's centre, so it need only spread out
 CHEAP_STEPS = 4  # a turn, if a step costs much less than the rest of the turn
 
-type Blocks = Iterator[tuple[Array, State]]  # of one pool's coefficients and precisions
+type Block = tuple[Array, Sequence[State], dict[str, Array]]  # coefficients, precisions and extras
+
+
+def is_conjugate(problem: Problem, samplers: Sequence[Sampler]) -> bool:
+    """Whether the likelihood's own cycle for conjugate priors serves."""
+    wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
+    return problem.likelihood.has_conjugate_chain and wisharts and problem.mean.is_conjugate
 
 
 def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
-    """Whether all but the latent variables is conjugate, so that one compiled loop serves."""
-    wisharts = all(isinstance(sampler, WishartSampler) for sampler in samplers)
-    return problem.likelihood.has_conjugate_chain and wisharts and problem.mean.is_conjugate
+    kernels = all(part.has_kernel for part in (problem.likelihood, *samplers))
+    return (kernels and problem.mean.is_conjugate) or is_conjugate(problem, samplers)
 
 
 def stream(
@@ -38,50 +45,115 @@ def stream(
 ) -> Iterator[Parameters]:
     """Successive blocks of one chain. ``samplers`` were tuned on the expected statistics."""
     sample, likelihood = problem.sample, problem.likelihood
-    run = _compiled_blocks if is_compiled(problem, samplers) else _blocks
-    starts = problem.prior.guess(_starting_scatter(sample))
-    pools = []
-    for pool, sampler in enumerate(samplers):
-        mean = PoolRegression.of(sample, problem.mean, likelihood.origins, pool)
-        start = sample.coefficients(likelihood.origins)[pool], starts[pool]
-        pools.append(run(problem, pool, mean, sampler, start, rng, sizes, thin))
-    for blocks in zip(*pools, strict=True):
-        coefficients, states = zip(*blocks, strict=True)
-        means, slopes = sample.layout.split(np.stack(coefficients, axis=1), likelihood.origins)
+    starts = zip(
+        sample.coefficients(likelihood.origins),
+        problem.prior.guess(_starting_scatter(sample)),
+        strict=True,
+    )
+    pools = [Pool(problem, k, samplers[k], *start) for k, start in enumerate(starts)]
+    if is_conjugate(problem, samplers):
+        blocks = _conjugate_blocks([pool.conjugate_chain() for pool in pools], rng, sizes, thin)
+    else:
+        run = _compiled_blocks if is_compiled(problem, samplers) else _blocks
+        blocks = run(likelihood.latent(), pools, rng, sizes, thin)
+    for coefficients, states, extras in blocks:
+        means, slopes = sample.layout.split(coefficients, likelihood.origins)
         centres = sample.regression.centres
-        yield Parameters.from_states(sample.layout, states, means, slopes, centres)
+        block = Parameters.from_states(sample.layout, states, means, slopes, centres)
+        yield replace(block, extras={**block.extras, **extras})
+
+
+class Pool:
+    """One pool's coefficients and precision in a chain."""
+
+    def __init__(
+        self, problem: Problem, index: int, sampler: Sampler, coefficients: Array, precision: Array
+    ) -> None:
+        self.problem, self.index, self.prior = problem, index, problem.prior.for_pool(index)
+        self.mean = PoolRegression.of(
+            problem.sample, problem.mean, problem.likelihood.origins, index
+        )
+        self.sampler, self.coefficients, self.precision = sampler, coefficients, precision
+        self.state: State | None = None
+        self.scaling_ratio: ScalingRatio | None = None
+
+    def draw(self, rng: np.random.Generator, gram: Array, growth: float, steps: int) -> None:
+        """Given the completed rows, once the precision is multiplied by exp(growth)."""
+        state = self.state.scaled(growth) if self.state and growth else self.state
+        scatter, root, explained = self.mean.reduce(gram, self.coefficients)
+        if (target := self.prior.posterior(Matrices(covariance=scatter), self.mean.dof)) is None:
+            raise ValueError("The direct sampler does not suit this. Use method='nuts'.")
+        sampler = self.sampler.retargeted(target)
+        self.state = sampler.advance(rng, state, steps).last()
+        self.coefficients = self.mean.draw(rng, gram, root, explained, self.state.matrices)
+        self.precision = self.state.matrices.precision[0]
+        given = sampler, self.state, scatter, self.mean, self.coefficients
+        self.scaling_ratio = partial(priors_ratio, *given)
+
+    @property
+    def without_rows(self) -> Sampler:
+        """The sampler of the prior alone."""
+        target = self.prior.posterior(Matrices(covariance=np.zeros_like(self.precision)), 0)
+        assert target is not None
+        return target.sampler
+
+    def conjugate_chain(self) -> Chain:
+        p, prior_gram, prior = len(self.precision), self.mean.prior_gram.copy(), self.without_rows
+        assert isinstance(prior, WishartSampler)
+        prior_gram[-p:, -p:] += prior.inverse_scale.covariance
+        extra_dof = prior.dof + self.mean.dof - self.problem.sample.pool_rows[self.index]
+        start = self.coefficients, self.precision
+        return self.problem.likelihood.conjugate_chain(self.index, prior_gram, extra_dof, *start)
 
 
 def _blocks(
-    problem: Problem,
-    pool: int,
-    mean: PoolRegression,
-    sampler: Sampler,
-    start: tuple[Array, Array],
-    rng: np.random.Generator,
-    sizes: Sequence[int],
-    thin: int,
-) -> Blocks:
-    latent, prior = problem.likelihood.latent(pool), problem.prior.for_pool(pool)
-    (coefficients, precision), state, ratio = start, None, None
-    steps = CHEAP_STEPS if sampler.least_thinning > thin else 1
+    latent: Latent, pools: Sequence[Pool], rng: np.random.Generator, sizes: Sequence[int], thin: int
+) -> Iterator[Block]:
+    steps = CHEAP_STEPS if pools[0].sampler.least_thinning > thin else 1
     for size in sizes:
         kept = []
         for _ in range(size):
             for _ in range(thin):
-                gram, growth = latent.draw(rng, coefficients, precision, ratio)
-                state = state.scaled(growth) if state and growth else state
-                scatter, *fitted = mean.reduce(gram, coefficients)
-                if (target := prior.posterior(Matrices(covariance=scatter), mean.dof)) is None:
-                    raise ValueError("The direct sampler does not suit this. Use method='nuts'.")
-                state = (current := sampler.retargeted(target)).advance(rng, state, steps).last()
-                coefficients = mean.draw(rng, gram, fitted[0], fitted[1], state.matrices)
-                precision = state.matrices.precision[0]
-                ratio = partial(priors_ratio, current, state, scatter, mean, coefficients)
-            assert state is not None
-            kept.append((coefficients, State(state.matrices, {**state.extras, **latent.extras})))
-        drawn, states = zip(*kept, strict=True)
-        yield np.array(drawn), State.join(states)
+                coefficients = np.array([pool.coefficients for pool in pools])
+                precisions = np.array([pool.precision for pool in pools])
+                ratios = [pool.scaling_ratio for pool in pools]
+                grams, growths = latent.draw(rng, coefficients, precisions, ratios)
+                for pool, gram, growth in zip(pools, grams, growths, strict=True):
+                    pool.draw(rng, gram, growth, steps)
+            states = [pool.state for pool in pools]
+            kept.append(([pool.coefficients for pool in pools], states, latent.records))
+        drawn, chains, records = zip(*kept, strict=True)
+        joined = [*map(State.join, zip(*chains, strict=True))]
+        yield np.array(drawn), joined, latent.extras(np.array(records))
+
+
+def _compiled_blocks(
+    latent: Latent, pools: Sequence[Pool], rng: np.random.Generator, sizes: Sequence[int], thin: int
+) -> Iterator[Block]:
+    from bayescov.numerics.turns import run  # which loads numba
+
+    kernels = latent.kernel(), stack([pool.sampler.kernel(pool.without_rows) for pool in pools])
+    means = np.array([pool.mean.prior_gram for pool in pools]), float(pools[0].mean.prior_dof)
+    last = (
+        np.array([pool.coefficients for pool in pools]),
+        np.array([pool.precision for pool in pools]),
+    )
+    for size in sizes:
+        kept = [np.empty((size, *own.shape)) for own in (*last, *(one.records for one in kernels))]
+        run(rng, *kernels, *means, *last, thin, tuple(kept))
+        states = [
+            State(Matrices(precision=kept[1][:, k]), pool.sampler.extras(kept[3][:, k]))
+            for k, pool in enumerate(pools)
+        ]
+        yield kept[0], states, latent.extras(kept[2])
+
+
+def _conjugate_blocks(
+    chains: Sequence[Chain], rng: np.random.Generator, sizes: Sequence[int], thin: int
+) -> Iterator[Block]:
+    for size in sizes:
+        coefficients, states = zip(*(chain(rng, size, thin) for chain in chains), strict=True)
+        yield np.stack(coefficients, axis=1), states, {}
 
 
 def priors_ratio(
@@ -97,28 +169,6 @@ def priors_ratio(
     likelihood = gamma_ratio(mean.dof * len(scatter), scatter, precision, growth)
     own = sampler.scaling_ratio(state, growth) - likelihood
     return own + mean.scaling_ratio(coefficients, precision, growth)
-
-
-def _compiled_blocks(
-    problem: Problem,
-    pool: int,
-    mean: PoolRegression,
-    sampler: Sampler,
-    start: tuple[Array, Array],
-    rng: np.random.Generator,
-    sizes: Sequence[int],
-    thin: int,
-) -> Blocks:
-    p, prior_gram = len(start[1]), mean.prior_gram.copy()
-    no_rows = problem.prior.for_pool(pool).posterior(Matrices(covariance=np.zeros((p, p))), 0)
-    assert no_rows is not None
-    prior = no_rows.sampler
-    assert isinstance(prior, WishartSampler)
-    prior_gram[-p:, -p:] += prior.inverse_scale.covariance
-    extra_dof = prior.dof + mean.dof - problem.sample.pool_rows[pool]
-    chain = problem.likelihood.conjugate_chain(pool, prior_gram, extra_dof, *start)
-    for size in sizes:
-        yield chain(rng, size, thin)
 
 
 def _starting_scatter(sample: Sample) -> Scatter:

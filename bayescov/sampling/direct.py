@@ -65,7 +65,7 @@ def _trace(
     layout, record = problem.sample.layout, problem.record
     run = partial(chains.run, shape, rng, progressbar=progressbar, title=title)
     if wanted is None:
-        whole = MatrixStore(layout, draws, problem.mean.free)
+        whole = MatrixStore(problem.likelihood, draws, problem.mean.free)
         deque(run(whole.put), maxlen=0)
         groups = whole.groups(shape[0])
     else:

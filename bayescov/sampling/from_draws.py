@@ -51,7 +51,8 @@ def from_draws(
         variables["mu"] = ("chain", "draw", *layout.mean_dims), means
     elif mean is not None:
         likelihood = likelihood.with_mean(read_means(mean, layout, "mean"))
-    record = Record.of(likelihood.sample, "not recorded", checksum=data_checksum(likelihood))
+    fields = likelihood.record_fields | {"checksum": data_checksum(likelihood)}
+    record = Record.of(likelihood.sample, "not recorded", **fields)
     trace = write_trace(likelihood, record, posterior=labelled(variables, layout.coords))
     trace.attrs["sampler"] = "external"
     return trace

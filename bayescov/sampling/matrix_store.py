@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayescov.data.layout import Layout
 from bayescov.data.parameters import Parameters
+from bayescov.likelihoods.base import Likelihood
 from bayescov.numerics import Array
 from bayescov.traces.groups import labelled
 
@@ -16,8 +16,9 @@ from bayescov.traces.groups import labelled
 class MatrixStore:
     """Takes blocks of draws, from any thread, and keeps them whole."""
 
-    def __init__(self, layout: Layout, draws: int, with_means: bool) -> None:
-        p, self.layout, self.with_means = len(layout.columns), layout, with_means
+    def __init__(self, likelihood: Likelihood, draws: int, with_means: bool) -> None:
+        layout, self.likelihood, self.with_means = likelihood.layout, likelihood, with_means
+        p = len(layout.columns)
         self.slopes = np.empty((draws, len(layout.pools), len(layout.terms), p))
         self.precision = np.empty((draws, len(layout.pools), p, p))
         self.means = np.empty((draws, layout.n_classes, p))
@@ -35,7 +36,7 @@ class MatrixStore:
                 self.extras[path][rows] = values
 
     def groups(self, chains: int) -> dict[str, xr.Dataset]:
-        layout, coords = self.layout, self.layout.coords
+        layout, shared = self.likelihood.layout, self.likelihood.shared_dims
         held: dict[str, tuple[tuple[str, ...], Array]] = {
             "posterior/precision": (layout.precision_dims, self.precision)
         }
@@ -43,11 +44,12 @@ class MatrixStore:
             held["posterior/mu"] = layout.mean_dims, self.means
         if layout.terms:
             held["posterior/slopes"] = layout.slope_dims, self.slopes
-        for path, draws in self.extras.items():  # each has a value for a pool, or for its columns
-            held[path] = (*layout.pool_dims, "feature")[: draws.ndim - 1 - layout.pooled], draws
+        for path, draws in self.extras.items():  # unless shared, for each pool or for its columns
+            own = (*layout.pool_dims, "feature")[: draws.ndim - 1 - layout.pooled]
+            held[path] = shared.get(path, own), draws
         groups: dict[str, dict[str, Any]] = defaultdict(dict)
         for path, (dims, draws) in held.items():
             group, name = path.split("/")
-            shape = (chains, -1, *(len(coords[dim]) for dim in dims))
+            shape = (chains, -1, *draws.shape[draws.ndim - len(dims) :])
             groups[group][name] = ("chain", "draw", *dims), draws.reshape(shape)
-        return {group: labelled(variables, coords) for group, variables in groups.items()}
+        return {group: labelled(own, self.likelihood.coords) for group, own in groups.items()}

@@ -18,7 +18,7 @@ from bayescov.models.model import current_record
 from bayescov.models.problem import Problem
 from bayescov.numerics.blas import allowed_threads
 from bayescov.progress import progress
-from bayescov.sampling.compiled import compile_model
+from bayescov.sampling.compiled import compile_model, reported
 from bayescov.traces.checksum import ATTRIBUTE
 from bayescov.traces.groups import labelled, write_trace
 from bayescov.traces.record import RECORD_DIM
@@ -112,7 +112,7 @@ def _sample_compiled(
             sampler.cancel()
             raise
     variables = {}
-    for name in (variable.name for variable in model.free_RVs + model.deterministics):
+    for name in (variable.name for variable in reported(model)):
         values = trace["posterior"][name]
         dims = model.named_vars_to_dims.get(name, values.dims[2:])
         variables[name] = ("chain", "draw", *dims), values.values

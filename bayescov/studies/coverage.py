@@ -1,6 +1,7 @@
 """How often each interval covers the truth, by simulation."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -14,7 +15,8 @@ from bayescov.data.parameters import Parameters
 from bayescov.diagnostics.truth import read_truth
 from bayescov.functionals.base import values_of
 from bayescov.functionals.naming import Wanted, name_all, scalar_names
-from bayescov.likelihoods.student import StudentT
+from bayescov.likelihoods.choice import Family
+from bayescov.likelihoods.copula import Copula
 from bayescov.models.priors.base import Prior
 from bayescov.numerics import Array, ArrayLike, Mask, Seed
 from bayescov.progress import progress
@@ -36,7 +38,7 @@ def coverage(
     means: ArrayLike = None,
     prior: Prior | None = None,
     mean: ArrayLike = None,
-    likelihood: StudentT | None = None,
+    likelihood: Family = None,
     tail_dof: float | None = None,
     missing: Callable[[Array, np.random.Generator], Mask] | None = None,
     replicates: int = 1000,
@@ -99,6 +101,8 @@ def coverage(
             x(width) if callable(x) else x for x in (functionals, covariance, means)
         )
         truth = _truth(matrix, centres)
+        if isinstance(likelihood, Copula):
+            truth = replace(truth, layout=replace(truth.layout, is_latent=True)).standardised()
         named = name_all(wanted, truth.layout)
         options = prior, mean, tail_dof, missing, draws, ci_prob, likelihood
         cells.append(Cell(truth, size, named, *options))
@@ -117,7 +121,7 @@ def coverage(
     results = (
         np.concatenate(batches[i : i + len(starts)]) for i in range(0, len(jobs), len(starts))
     )
-    return pd.concat(map(_tally, cells, results), ignore_index=True)
+    return pd.concat(map(_tally, cells, results, strict=True), ignore_index=True)
 
 
 def _truth(covariance: ArrayLike, means: ArrayLike) -> Parameters:

@@ -9,13 +9,11 @@ from scipy.special import ndtri
 
 from bayescov.data.parameters import Parameters
 from bayescov.data.rows import Rows
-from bayescov.diagnostics.reference import Reference
-from bayescov.diagnostics.verdict import Assessment, Finding
+from bayescov.diagnostics.verdict import Assessment, Finding, reference_of
 from bayescov.functionals.base import Functional, values_of
 from bayescov.functionals.derive import stacked
 from bayescov.likelihoods.base import Likelihood
-from bayescov.likelihoods.choice import likelihood_of
-from bayescov.likelihoods.student import StudentT
+from bayescov.likelihoods.choice import Family, likelihood_of
 from bayescov.models.priors.base import Prior
 from bayescov.models.problem import Problem
 from bayescov.numerics import Array, ArrayLike, Mask
@@ -39,7 +37,7 @@ class Cell:
     missing: Callable[[Array, np.random.Generator], Mask] | None
     draws: int
     ci_prob: float
-    likelihood: StudentT | None
+    likelihood: Family
 
     def run(self, seeds: list[np.random.SeedSequence]) -> Array:
         """(replicates, 8, scalars): the three intervals' ends, then ks, and whether it `agrees`."""
@@ -64,7 +62,7 @@ class Cell:
     def _replicate(self, rng: np.random.Generator) -> Array:
         problem = Problem.pose(self._simulate(rng), self.prior, self.mean)
         draws, independent, divergences = self._posterior(problem, rng)
-        reference = Reference(problem.likelihood.estimable, problem.record.graph)
+        reference = reference_of(problem.likelihood, problem.record.graph)
         listed = list(self.wanted.values())
         case = Assessment.of(reference, listed, draws, self.ci_prob, None, independent, divergences)
         posterior, normal, confidence = case.posterior, case.normal, case.confidence

@@ -53,7 +53,10 @@ def column_fault(name: int | str, series: nw.Series[Any]) -> str | None:
     if series.dtype.is_temporal():
         return "holds dates or times. Drop it, or make it the index."
     if series.dtype in (nw.Categorical, nw.Enum):
-        return "holds categories. Drop it, or convert it to numbers."
+        return (
+            "holds categories. Drop it, or convert it to numbers; the model builders also take "
+            "categories that are marked as ordered."
+        )
     cells = series.drop_nulls().to_list()
     others = [cell for cell in cells if not isinstance(cell, Real | Decimal | np.bool_)]
     if not others:

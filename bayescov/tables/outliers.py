@@ -1,5 +1,6 @@
 """A few rows that carry a column's variance: marks for empty cells, totals, or typing errors."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,11 @@ def explained_by(rows: Mask, groups: Sequence[Array]) -> bool:
     """Whether the rows are whole classes, or whole levels of a covariate, and more than two."""
     mixed = (np.isin(own[~rows], own[rows]).any() for own in groups if 2 * len(set(own)) < len(own))
     return int(rows.sum()) > 2 and not all(mixed)
+
+
+def are_marks(values: Array) -> bool:
+    """Whether these are the customary marks for empty cells, such as -1, 9, 98 or -999."""
+    return all(re.fullmatch(r"-[1-9]|-?[7-9]+", f"{value:g}") for value in np.unique(values))
 
 
 def _widest_gap(values: Array) -> tuple[Array, Mask]:

@@ -21,7 +21,7 @@ from bayescov.tables.input_errors import (
 )
 from bayescov.tables.input_warnings import warn, warn_of_missing_header, warn_of_row_numbers
 from bayescov.tables.labels import Labels, column_names, in_memory, listing
-from bayescov.tables.outliers import explained_by, find_outliers
+from bayescov.tables.outliers import are_marks, explained_by, find_outliers
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,15 @@ class Table:
     is_batch: bool = False  # of a longer table
 
     def warn_of_outliers(
-        self, groups: Sequence[NDArray[Any]] = (), usual: Array | None = None
+        self, groups: Sequence[NDArray[Any]] = (), usual: Array | None = None, by_rank: bool = False
     ) -> None:
-        """Unless the rows' ``groups`` explain them, or they are near a ``usual`` range."""
+        """Unless the rows' ``groups`` explain them, or they are near a ``usual`` range.
+
+        Columns that are read ``by_rank`` can be misled only by marks for empty cells.
+        """
         found = find_outliers(self.values, self.ends)
+        if by_rank:
+            found = {j: rows for j, rows in found.items() if are_marks(self.values[rows, j])}
         if usual is not None:
             is_new = (abs(self.ends - usual.mean(axis=0)) > np.ptp(usual, axis=0)).any(axis=0)
             found = {j: rows for j, rows in found.items() if is_new[j]}

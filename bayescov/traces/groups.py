@@ -11,14 +11,18 @@ from bayescov.data.moments import Moments
 from bayescov.data.rows import Rows
 from bayescov.data.sample import Sample
 from bayescov.likelihoods.base import Likelihood
-from bayescov.likelihoods.choice import likelihood_of
+from bayescov.likelihoods.choice import Family, likelihood_of
 from bayescov.likelihoods.complete import CompleteRows
+from bayescov.likelihoods.copula import Copula
 from bayescov.likelihoods.student import StudentT
 from bayescov.numerics import Array
 from bayescov.traces.checksum import ATTRIBUTE, checksum, is_stale
 from bayescov.traces.record import RECORD_DIM, Record
 
 OBSERVED = ("x", "scatter", "sample_mean")
+NOISE = (
+    "cell_noise"  # stands for the latent cells in a copula's PyMC model, and in no trace of ours
+)
 
 type Variables = dict[str, tuple[tuple[str, ...], Any]]  # dimensions and values, by name
 
@@ -148,7 +152,9 @@ def read_likelihood(trace: xr.DataTree) -> Likelihood | None:
     if rows is not None and "statistics" not in trace.children:
         rows = replace(rows, has_gaps=bool(np.isnan(rows.history).any()))
         centres = read_centres(trace, layout)
-        family = StudentT(record.likelihood["nu"]) if record.likelihood else None
+        family: Family = None
+        if record.likelihood:
+            family = Copula() if layout.is_latent else StudentT(record.likelihood["nu"])
         return replace(likelihood_of(layout, rows, family), known_mean=known_mean, centres=centres)
     counts, scatters = held["n"].ravel(), held["scatter"].reshape(-1, p, p)
     if rows is not None and counts.sum() != len(rows):

@@ -62,9 +62,9 @@ class Record:
     @property
     def layout(self) -> Layout:
         classes = None if self.classes is None else Labels.of(self.classes, "class")
-        return Layout(
-            Labels.of(self.columns), classes, self.pooled, tuple(self.covariates), self.lags
-        )
+        design = self.pooled, tuple(self.covariates), self.lags
+        is_latent = bool(self.likelihood and self.likelihood["name"] == "Copula")
+        return Layout(Labels.of(self.columns), classes, *design, is_latent)
 
     @property
     def graph(self) -> Graph | None:
@@ -85,7 +85,13 @@ class Record:
             lines.append(f"{variable}: {prior.get('name', 'not recorded')}")
             lines += [self._line(key, value) for key, value in prior.items() if key != "name"]
         lines += ["slopes: flat"] * bool(self.covariates or self.lags)
-        if self.likelihood:
+        if self.likelihood and self.layout.is_latent:
+            coded = {name: own for name, own in self.likelihood["categories"].items() if own}
+            lines += [
+                "x: Copula",
+                *(f"  {name} = position in {own}" for name, own in coded.items()),
+            ]
+        elif self.likelihood:
             nu = self.likelihood["nu"]
             lines += ["x: StudentT", f"  nu = {nu}" if nu else "  nu - 2 ~ Gamma(2, rate 0.1)"]
         return "\n".join(lines)

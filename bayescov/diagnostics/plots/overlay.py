@@ -144,7 +144,7 @@ def _series(fits: dict[str, Comparison], shown: list[int], view: View) -> list[S
         series.append(Series(label, number, curves, width=4))
     if "truth" in first.table:
         for label, number, values in references("truth", ["truth"]):
-            curves = list(map(view.mark, values[:, 0], extents))
+            curves = list(map(view.mark, values[:, 0], extents, strict=True))
             series.append(Series(label, number, curves, "C2", 1.5))
     return series
 

@@ -99,7 +99,7 @@ class _BayesianDiscriminant(TableClassifier):
         parts = blocks(len(rows), draws * len(self.classes_))
         return np.concatenate(list(thread_map(interval, parts)))
 
-    def to_pymc(self) -> "pm.Model":
+    def to_pymc(self) -> pm.Model:
         """The PyMC model whose posterior predictive this classifier computes.
 
         It holds each class's `Moments` and the prior with every hyperparameter set. Constant

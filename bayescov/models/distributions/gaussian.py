@@ -32,6 +32,12 @@ def covariance_of(factor: TensorVariable) -> TensorVariable:
     return inverse.mT @ inverse
 
 
+def is_given_directly(variable: TensorVariable) -> bool:
+    """Samplers reach a variable through a transform; a pointwise log-likelihood does not."""
+    steps = [node.owner.op for node in ancestors([variable]) if node.owner]
+    return all(isinstance(step, DimShuffle | ValuedRV) for step in steps)
+
+
 class FactorNormalRV(SymbolicRandomVariable):
     name = "factor_normal"
     extended_signature = "[rng],[size],(p),(p,p),()->[rng],(p)"
@@ -151,10 +157,7 @@ class ScatterMatrix(Continuous):
         return super().dist([precision, dof], **kwargs)
 
     def logp(value, precision: Any, dof: Any) -> TensorVariable:
-        # Samplers reach the precision through a transform; only PyMC's pointwise log-likelihood
-        # feeds it in directly, and az.loo would then take this one term for a single row.
-        steps = [node.owner.op for node in ancestors([precision]) if node.owner]
-        if all(isinstance(step, DimShuffle | ValuedRV) for step in steps):
+        if is_given_directly(precision):  # az.loo would take this one term for a single row
             raise ValueError(
                 "A pointwise log-likelihood needs rows, and this model was built from Moments. "
                 "Build it from the table to use az.loo or az.compare."

@@ -42,6 +42,11 @@ class PoolRegression:
         rows[:, -p:] = (loc - origins)[classes]
         return cls(classes, origins, count * rows.T @ rows, prior.scatter(sample).dof[pool], None)
 
+    @property
+    def prior_dof(self) -> int:
+        """The cells of the prior's own rows."""
+        return len(self.classes) * self.origins.shape[1] * bool(self.prior_gram.any())
+
     def reduce(self, gram: Array, coefficients: Array) -> tuple[Array, Array, Array]:
         """The residual scatter, L with LL' = X'X, and L⁻¹X'Y, for the columns X that are drawn."""
         d, held = len(coefficients), len(self.classes) * bool(self.independent)
@@ -62,7 +67,7 @@ class PoolRegression:
             return 0
         residual = np.concatenate([-coefficients, np.eye(len(precision))])
         scatter = residual.T @ self.prior_gram @ residual
-        return gamma_ratio(len(self.classes) * len(precision), scatter, precision, growth)
+        return gamma_ratio(self.prior_dof, scatter, precision, growth)
 
     def draw(
         self, rng: np.random.Generator, gram: Array, root: Array, explained: Array, given: Matrices
@@ -71,7 +76,7 @@ class PoolRegression:
         drawn = explained
         if len(root):
             noise = rng.standard_normal(explained.T.shape)
-            spread = dtrtrs(given.factor[0], noise, lower=1, trans=1)[0]
+            spread = dtrtrs(dpotrf(given.precision[0])[0], noise)[0]
             drawn = dtrtrs(root, explained + spread.T, lower=1, trans=1)[0]
         if not self.independent:
             return drawn

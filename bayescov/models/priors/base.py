@@ -32,7 +32,7 @@ class Prior(ABC):
         """This prior with every hyperparameter set, checked and aligned with the columns."""
         return self
 
-    def for_pool(self, pool: int) -> "Prior":
+    def for_pool(self, pool: int) -> Prior:
         """The resolved prior of one precision matrix, where a model has several."""
         return self
 

@@ -20,7 +20,7 @@ def default_prior(sample: Sample, mean_is_given: bool) -> Prior:
         return NormalWishart() if sample.layout.classes and not mean_is_given else Wishart()
     # Jeffreys' prior inflates a variance by p/n, here at most a quarter of its standard error.
     regular = sample.missingness.has_estimate if sample.missingness else not data.singular.any()
-    if 8 * data.p**2 <= sample.complete_dof.min() and regular:
+    if 8 * data.p**2 <= sample.complete_dof.min() and regular and not sample.layout.is_latent:
         return Jeffreys()
     if data.p > MOST_COLUMNS:
         return MatchedWishart()

@@ -15,6 +15,8 @@ from bayescov.numerics.matrices import Matrices
 from bayescov.numerics.samplers import Target, WishartSampler
 from bayescov.tables.labels import listing
 
+LATENT_ROWS = 8  # effective rows a column, under the copula
+
 
 @dataclass(frozen=True, repr=False)
 class Jeffreys(Prior):
@@ -24,6 +26,11 @@ class Jeffreys(Prior):
     """
 
     def check(self, sample: Sample) -> None:
+        if sample.layout.is_latent:
+            # Its infinite mass at singular matrices is out of reach only if the rows say much.
+            rows = sample.scatter.dof.min() * sample.least_share
+            if rows < LATENT_ROWS * len(sample.layout.columns):
+                _refuse("so few ordinal rows do not rule out dependent latent columns")
         if not (missing := sample.missingness):
             return
         names = sample.layout.columns.names

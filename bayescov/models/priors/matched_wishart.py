@@ -45,7 +45,7 @@ class MatchedWishart(Wishart):
 
         least, most = LEAST_STRENGTH * spectra.max(), spectra.max() / LEAST_STRENGTH**0.5
         if self.for_intervals:
-            most = min(map(_greatest_weight, scatters, data.dof))
+            most = min(map(_greatest_weight, scatters, data.dof, strict=True))
         bounds = np.log([least, max(most, least)])
         k = np.exp(scipy.optimize.minimize_scalar(minus_log_evidence, bounds=bounds).x)
         return replace(self, b=float(2 + k), scale=1 / (k * variances))

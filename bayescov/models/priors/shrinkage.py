@@ -85,7 +85,7 @@ class Shrinkage(Prior):
 
     def _points(self, data: Scatter) -> list[Point]:
         standardised = self._floored(data.matrices) / linalg.outer(self.sd)
-        return list(map(Point.estimate, standardised, data.dof))
+        return list(map(Point.estimate, standardised, data.dof, strict=True))
 
     def guess(self, data: Scatter) -> Array:
         return np.array([point.precision for point in self._points(data)]) / linalg.outer(self.sd)

@@ -63,7 +63,9 @@ class TruncatedGaussian(Prior):
         if adaptive:
             own = spectra if self.on == "precision" else 1 / spectra
             prior = replace(prior, sigma=float(np.linalg.norm(own, axis=-1).max()))
-        modes = np.array([mode for mode, _ in map(prior._mode, data.matrices, data.dof)])
+        modes = np.array(
+            [mode for mode, _ in map(prior._mode, data.matrices, data.dof, strict=True)]
+        )
         modes = np.append(modes[modes < np.inf], spectra)
         crowding = 1 + (data.p / max(data.dof.min(), 1)) ** 2  # spreads the small eigenvalues
         return replace(prior, bound=float(SLACK * max(modes.max(), crowding / modes.min())))
@@ -118,7 +120,9 @@ class TruncatedGaussian(Prior):
 
     def _centres(self, data: Scatter) -> tuple[Array, Array]:
         """Each pool's centre, moved to about one posterior deviation inside the bounds."""
-        modes, vectors = map(np.array, zip(*map(self._mode, data.matrices, data.dof), strict=True))
+        modes, vectors = map(
+            np.array, zip(*map(self._mode, data.matrices, data.dof, strict=True), strict=True)
+        )
         low, high = self.box.low, self.box.high
         margin = np.exp(np.minimum(1 / np.sqrt(data.dof[:, None] + 1), np.log(high / low) / 4))
         return np.clip(modes, low * margin, high / margin), vectors

@@ -57,7 +57,9 @@ class Wishart(Prior):
         return float(posterior - wishart_log_normalizer(self.inverse_scale, self.b))
 
     def guess(self, data: Scatter) -> Array:
-        return np.array([sampler.mean for sampler in map(self._sampler, data.matrices, data.dof)])
+        return np.array(
+            [sampler.mean for sampler in map(self._sampler, data.matrices, data.dof, strict=True)]
+        )
 
     def _scale_factor(self, data: Scatter) -> Array:
         return np.diag(self.scale**0.5) if self.scale.ndim == 1 else linalg.cholesky(self.scale)

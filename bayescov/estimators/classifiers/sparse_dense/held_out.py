@@ -67,7 +67,7 @@ class HeldOut:
         parts, converged = zip(*Parallel(n_jobs, prefer="threads")(jobs), strict=True)
         held = np.concatenate([test for _, test in splits])
         ends = np.cumsum([0, *(len(test) for _, test in splits)])
-        folds = list(map(slice, ends[:-1], ends[1:]))
+        folds = list(map(slice, ends[:-1], ends[1:], strict=True))
         return cls(held, codes[held], folds, np.concatenate(parts, axis=1), all(converged))
 
     @cached_property
