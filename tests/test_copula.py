@@ -1,9 +1,9 @@
 """The copula likelihood, against quadrature, NUTS, calibration and published estimates."""
 
 import os
-import pickle
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -74,12 +74,13 @@ def test_two_binary_columns_have_the_posterior_of_quadrature():
     first, second = margins[:, None], margins
     cells = np.array([both, first - both, second - both, 1 - first - second + both]).clip(1e-300)
     mass = np.exp(np.tensordot(counts.ravel(), np.log(cells), 1)).sum(axis=(1, 2))
+    mass *= (1 - rho**2) ** (eta - 1.5)  # the means' prior, N(m, 100 Σ), divides by √det
     for power in (1, 2):
-        assert_mean(found**power, np.average(rho**power, weights=mass * (1 - rho**2) ** (eta - 1)))
+        assert_mean(found**power, np.average(rho**power, weights=mass))
 
 
-# Contingency tables of bfi's A1 and A2 (Revelle, Wilt and Rosenthal 2010) and of women_math (Fowlkes
-# et al. 1988), with the polychoric correlations that R's psych gives them.
+# Contingency tables of bfi's A1 and A2 (Revelle, Wilt and Rosenthal 2010) and of women_math
+# (Fowlkes et al. 1988), with the polychoric correlations that R's psych gives them.
 PUBLISHED = [
     (
         [
@@ -135,7 +136,7 @@ def test_whole_tables_give_the_figures_of_r(name):
 @short_chains
 def test_the_overlay_is_the_normal_at_scipys_maximum():
     """With cells that are missing at random, and a tolerance for the simulated information."""
-    data = items(simulate(3000, ar(3, 0.6))).iloc[:, 1:].to_numpy(float)
+    data = items(simulate(3000, ar(3, 0.6))).iloc[:, 1:].to_numpy(float, copy=True)
     data[(data[:, 0] == 0) & (np.arange(3000) % 2 == 0), 1] = np.nan
     counts = pd.crosstab(data[:, 0], np.nan_to_num(data[:, 1], nan=4)).to_numpy()
 
@@ -194,13 +195,14 @@ def test_the_sampler_agrees_with_nuts(build):
 @pytest.mark.slow
 @short_chains
 def test_ranks_of_the_truth_are_uniform():
+    """With its wide prior on the means, LKJ(2.5) gives the correlations the prior LKJ(2)."""
     rng, ranks = np.random.default_rng(0), []
     for seed in range(300):
         covariance = stats.wishart(6, np.eye(3)).rvs(random_state=rng)  # has LKJ(2) correlations
         sds = np.sqrt(np.diag(covariance))
         latent = simulate(60, covariance, rng) / sds + rng.normal(0, 0.3, 3)
         data = items(latent, 0.1, seed).assign(last=latent[:, 2] ** 3).drop(columns=2)
-        draws = correlations(fit(data, bc.LKJ(2), seed=rng, draws=49 * 3, chains=1))[0, ::3]
+        draws = correlations(fit(data, bc.LKJ(2.5), seed=rng, draws=49 * 3, chains=1))[0, ::3]
         ranks.append(((covariance / np.outer(sds, sds))[np.triu_indices(3, 1)] > draws).sum("draw"))
     assert_uniform(np.transpose(ranks))
 
@@ -237,7 +239,7 @@ def test_the_cut_points_give_the_levels_shares():
     data = items(table(2000, 4))
     posterior = fit(data)["posterior"]
     assert posterior["cut"].values[:3].tolist() == ["a <= 0", "b <= 0", "b <= 1"]
-    sd = np.sqrt(np.linalg.inv(posterior["precision"])[..., 3, 3])
+    sd = np.sqrt(np.linalg.inv(posterior["precision"].values)[..., 3, 3])
     cuts = (posterior["cut_points"][..., -4:] - posterior["mu"].sel(feature="d")) / sd[..., None]
     shares = data["d"].value_counts(normalize=True).sort_index().cumsum()[:4]
     assert (
@@ -322,7 +324,7 @@ def test_latent_cells_are_stored_only_if_asked_for():
 @pytest.mark.slow
 def test_pymc_predicts_in_the_datas_own_levels():
     data = items(table(300), 0.05).assign(b=lambda d: 10 * d["b"] + 5, d=np.exp(table(300, 4)["d"]))
-    model = pickle.loads(pickle.dumps(bc.covariance_model(data, likelihood=C)))
+    model = cloudpickle.loads(cloudpickle.dumps(bc.covariance_model(data, likelihood=C)))
     trace = draw(model).isel(draw=slice(None, None, 20))
     options = {"model": model, "random_seed": 1, "progressbar": False}
     new = pm.sample_posterior_predictive(trace, **options)["posterior_predictive"]["x"]

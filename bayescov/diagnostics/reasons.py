@@ -213,7 +213,7 @@ class Reasons:
         cause = f"n = {n:.0f} is too few rows for p = {p}"
         cause = "columns are dependent" if self._columns_are_dependent(i) else cause
         if self.is_latent:
-            return f"the copula's estimate needs more rows than columns, and about {WIDEST} columns at most"
+            return f"the estimate needs more rows than columns, and at most about {WIDEST} columns"
         if self.reference.likelihood.sample.missingness:
             return "the cells that are not empty are too few, or too dependent, for an estimate"
         if self.record.edges is not None:

@@ -37,7 +37,7 @@ class Latent(ABC):
         return np.empty(0)
 
     def extras(self, records: Array) -> dict[str, Array]:
-        """The likelihood's own parameters, by their paths in the trace, from (draws, ...) records."""
+        """The likelihood's parameters, by their paths in the trace, from (draws, ...) records."""
         return {}
 
     def kernel(self) -> LatentKernel:

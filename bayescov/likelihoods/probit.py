@@ -68,7 +68,8 @@ class Probit:
         bounds, coefficients = self.bounds.copy(), self.coefficients.copy()
         covariances, cells, coupled = self.covariances.copy(), np.empty((n, p)), p <= MOST_COUPLED
         terms = [design.stack(design.rows, pool)[:, :d] for pool in range(len(design.members))]
-        sites, last = [np.zeros((len(own), p, 2)) for own in terms], np.inf
+        sites, last = [np.zeros((len(own), p, 2)) for own in terms], np.array([np.inf])
+        spreads = np.array([np.sqrt((x**2).mean(axis=0)) for x in terms])[..., None]
         for step in range(steps):
             derivatives = np.zeros((3, *bounds.shape))
             for pool, (rows, x) in enumerate(zip(design.members, terms, strict=True)):
@@ -86,7 +87,7 @@ class Probit:
             bounds[:, 1:-1] += _cut_step(bounds[:, 1:-1], derivatives[..., 1:-1])
             sds = np.sqrt(linalg.diagonal(covariances))
             now = np.append(
-                linalg.to_correlation(covariances), (coefficients / sds[:, None]) @ np.eye(p)
+                linalg.to_correlation(covariances), coefficients / sds[:, None] * spreads
             )
             if abs(last - (last := now)).max() < tolerance:
                 break

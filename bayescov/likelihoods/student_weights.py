@@ -38,7 +38,8 @@ class StudentWeights(Latent):
         ratios: Sequence[ScalingRatio | None],
     ) -> tuple[Array, Array]:
         pools = zip(self.pools, coefficients, precisions, ratios, strict=True)
-        grams, growths = zip(*(own.draw(rng, *given) for own, *given in pools), strict=True)
+        drawn = [own.draw(rng, mean, precision, ratio) for own, mean, precision, ratio in pools]
+        grams, growths = zip(*drawn, strict=True)
         return np.array(grams), np.array(growths)
 
 
@@ -78,4 +79,4 @@ class PoolWeights:
 
     def kernel(self) -> Any:
         room = np.empty(len(self.plan.sizes)), np.zeros(3)
-        return steps.StudentKernel(self.filling.stacked, *self.plan, *room, self.x)
+        return steps.StudentKernel._make([self.filling.stacked, *self.plan, *room, self.x])

@@ -47,6 +47,7 @@ def stack(pools: Sequence[Any]) -> Any:
     for parts in zip(*pools, strict=True):
         field = np.zeros((len(parts), *max(map(np.shape, parts))), np.asarray(parts[0]).dtype)
         for pool, part in enumerate(parts):
-            field[pool, *map(slice, np.shape(part))] = part
+            corner: Any = (pool, *map(slice, np.shape(part)))
+            field[corner] = part
         fields.append(field)
     return type(pools[0])(*fields)

@@ -165,7 +165,7 @@ class WishartSampler(IndependentSampler):
         from bayescov.numerics.wishart_steps import WishartKernel
 
         assert isinstance(prior, WishartSampler)
-        dofs: Any = float(prior.dof), float(self.dof)
+        dofs = np.array(prior.dof, float), np.array(self.dof, float)
         return WishartKernel(prior.inverse_scale.covariance, *dofs, np.empty(0))
 
 

@@ -136,16 +136,17 @@ class ShrinkageSampler(Sampler):
 
     @property
     def has_kernel(self) -> bool:
-        """With fewer rows than columns, a narrow root saves more than the compiled cycle would."""
-        return self.dof >= len(self.sd)
+        """The kernel's Cholesky factor needs a scatter of full rank."""
+        return self._root.shape[1] == len(self.sd)
 
     def kernel(self, prior: Sampler) -> Any:
         from bayescov.numerics.shrinkage_kernel import ShrinkageKernel
 
         assert isinstance(prior, ShrinkageSampler)
         p, (*point, spread) = len(self.sd), self._start
-        fixed: Any = np.diag(prior.scatter), self.sd, float(self.dof), self.outlier_prob
-        return ShrinkageKernel(*fixed, *point, 0, _aligned(p, 2 * p), np.full(3 + p, spread))
+        fixed = np.diag(prior.scatter), self.sd, float(self.dof), self.outlier_prob
+        fields: Any = *fixed, *point, 0, _aligned(p, 2 * p), np.full(3 + p, spread)
+        return ShrinkageKernel._make(fields)
 
 
 def _aligned(rows: int, least_width: int) -> Array:

@@ -52,7 +52,7 @@ def run(
     The coefficients' prior acts as rows with the Gram matrices ``prior_grams``, whose residuals'
     sum of squares is χ² with ``prior_dof``. ``kept`` gets the draws, then the kernels' records.
     """
-    pools, d, p = coefficients.shape
+    pools, _, p = coefficients.shape
     grams, scatter = np.empty_like(prior_grams), np.empty((p, p))
     for draw in range(len(kept[0])):
         for _ in range(thin):

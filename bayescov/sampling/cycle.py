@@ -32,7 +32,7 @@ def is_conjugate(problem: Problem, samplers: Sequence[Sampler]) -> bool:
 
 
 def is_compiled(problem: Problem, samplers: Sequence[Sampler]) -> bool:
-    kernels = all(part.has_kernel for part in (problem.likelihood, *samplers))
+    kernels = problem.likelihood.has_kernel and all(one.has_kernel for one in samplers)
     return (kernels and problem.mean.is_conjugate) or is_conjugate(problem, samplers)
 
 

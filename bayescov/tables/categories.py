@@ -25,13 +25,8 @@ def code_categories(data: ArrayLike) -> tuple[Any, dict[str, list[str] | None]]:
     elif column_names(data) is None:
         return data, {}
     else:
-        columns = enumerate(nw.from_native(data, eager_only=True).iter_columns())
-        found = {
-            j: pd.Categorical(own.to_list(), own.cat.get_categories().to_list())
-            for j, own in columns
-            if own.dtype == nw.Enum
-            or (own.implementation.is_pyarrow() and nw.is_ordered_categorical(own))
-        }
+        columns = map(_categorical, nw.from_native(data, eager_only=True).iter_columns())
+        found = {j: column for j, column in enumerate(columns) if column is not None}
     if not found:
         return data, {}
     if not isinstance(data, pd.DataFrame):
@@ -42,5 +37,13 @@ def code_categories(data: ArrayLike) -> tuple[Any, dict[str, list[str] | None]]:
         plain = all(isinstance(name, Real) for name in names) and names == sorted(names)
         numbers = np.append(names if plain else np.arange(len(names)), np.nan)
         data.isetitem(j, numbers[column.codes])
-        labels[str(column_names(data)[j])] = None if plain else [*map(str, names)]
+        labels[str(data.columns[j])] = None if plain else [*map(str, names)]
     return data, labels
+
+
+def _categorical(column: nw.Series[Any]) -> pd.Categorical | None:
+    """Polars' Enum or an ordered Arrow dictionary, as pandas holds it."""
+    if isinstance(column.dtype, nw.Enum):
+        return pd.Categorical(column.to_list(), column.dtype.categories)
+    ordered = column.implementation.is_pyarrow() and nw.is_ordered_categorical(column)
+    return column.to_native().to_pandas().array if ordered else None

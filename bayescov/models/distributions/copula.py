@@ -18,7 +18,7 @@ from bayescov.likelihoods.anchors import Anchors
 from bayescov.likelihoods.copula import CopulaRows
 from bayescov.models.distributions.gaussian import FactorNormal, is_given_directly
 from bayescov.models.initial_points import add_with_initial_point
-from bayescov.numerics import Array, Indices
+from bayescov.numerics import Array, Indices, Mask
 from bayescov.traces.groups import NOISE
 
 
@@ -31,7 +31,7 @@ class CutPoints(Transform):
     name = "ordered"
     ndim_supp = 1
 
-    def __init__(self, is_cut: Array, anchors: Anchors) -> None:
+    def __init__(self, is_cut: Mask, anchors: Anchors) -> None:
         self.anchors, self.counts = anchors, is_cut.sum(axis=1)
         self.firsts = self.counts.cumsum() - self.counts
         self.columns, places = is_cut.nonzero()
