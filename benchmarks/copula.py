@@ -58,11 +58,12 @@ def coverage():
     loadings = np.linspace(0.5, 0.85, 12)
     factor = np.outer(loadings, loadings) + np.diag(1 - loadings**2)
     for title, (tables, *design) in {
-        "2 to 5 levels, 500 × 10, a tenth empty": (300, 500, ar(10), SKEWED, 0.1),
-        "the same, one factor, 500 × 12": (150, 500, factor, SKEWED, 0.1),
-        "5 levels, 200 × 20": (80, 200, ar(20), SKEWED[3:], 0),
-        "binary with 10% ones, 300 × 6": (200, 300, ar(6), [[1.28]], 0),
-        "2 to 5 levels, 60 × 4": (300, 60, ar(4), SKEWED, 0),
+        "2 to 5 levels, 500 × 10, a tenth empty": (200, 500, ar(10), SKEWED, 0.1),
+        "the same, one factor, 500 × 12": (80, 500, factor, SKEWED, 0.1),
+        "5 levels, 200 × 20": (50, 200, ar(20), SKEWED[3:], 0),
+        "binary with 10% ones, 300 × 6": (120, 300, ar(6), [[1.28]], 0),
+        "binary, AR(0.9), 1,000 × 3": (150, 1000, ar(3, 0.9), [[0]], 0),
+        "2 to 5 levels, 60 × 4": (200, 60, ar(4), SKEWED, 0),
     }.items():
         jobs = (joblib.delayed(covered)(seed, *design) for seed in range(tables))
         found = 100 * pd.DataFrame(joblib.Parallel(-1)(jobs))

@@ -265,22 +265,48 @@ PRIORS = {
 def test_every_prior_has_an_overlay_and_an_interval(prior, builder, tmp_path):
     model = builder(*classes((200, 300), 4, 0.05), prior, covariates=table(500, 1, 9), likelihood=C)
     draw(model, draws=40, chains=1).to_netcdf(tmp_path / "trace.nc")
-    wanted = [F.correlation(0, 1), F.r_squared(2), F.mean_difference("v", "u"), F.coefficients()]
+    wanted = [F.correlation(0, 1), F.r_squared(2), F.coefficients()]
+    wanted += [F.mean_difference("v", "u")] * (builder is bc.lda_model)
     found = bc.summary(xr.load_datatree(tmp_path / "trace.nc"), wanted)
     assert (abs(found["mean"] - found["bvm_center"]) < 1.5 * found["bvm_sd"]).all()
     assert found["bvm_center"].between(*found[["conf89_lb", "conf89_ub"]].values.T).all()
 
 
 def test_shared_cut_points_let_classes_be_compared():
-    truths, y = [ar(4, 0.6), 1.5 * ar(4, 0.2)], np.repeat(["u", "v"], 1000)
-    latent = np.vstack([simulate(1000, truths[0], 1), simulate(1000, truths[1], 2, 0.6)])
-    trace = draw(bc.qda_model(items(latent), y, likelihood=C), draws=500)
-    assert trace["posterior"]["cut_points"].dims == ("chain", "draw", "cut")
-    found = bc.summary(
-        trace, [F.difference(F.correlation(2, 3), "u", "v"), F.mean_difference("v", "u")]
+    y, first = np.repeat(["u", "v"], 1000), simulate(1000, ar(4, 0.6), 1)
+    shifted, looser = (
+        items(np.vstack([first, simulate(1000, own, 2, 0.6)]))
+        for own in (ar(4, 0.6), 1.5 * ar(4, 0.2))
     )
-    expected = [0.4, *[0.3 / np.sqrt(1.5) + 0.3] * 4]  # each class is 0.3 from the middle
-    assert (abs(found["mean"] - expected) < Z_LIMIT * found["sd"]).all()
+    found = bc.summary(draw(bc.lda_model(shifted, y, likelihood=C)), F.mean_difference("v", "u"))
+    assert (abs(found["mean"] - 0.6) < Z_LIMIT * found["sd"]).all()
+    np.testing.assert_allclose(found["bvm_sd"], found["sd"], rtol=0.1)
+    trace = draw(bc.qda_model(looser, y, likelihood=C), draws=500)
+    assert trace["posterior"]["cut_points"].dims == ("chain", "draw", "cut")
+    found = bc.summary(trace, F.difference(F.correlation(2, 3), "u", "v"))
+    assert (abs(found["mean"] - 0.4) < Z_LIMIT * found["sd"]).all()
+    with pytest.raises(ValueError, match="Fit lda_model"):
+        bc.summary(trace, F.mean_difference("v", "u"))
+
+
+@short_chains
+@pytest.mark.parametrize("agreeing", [3500, 4000, 4500])
+def test_strongly_related_binary_items_have_the_estimate_of_sheppards_formula(agreeing):
+    """With even margins, ρ = -cos(π share), where the share of agreeing rows is binomial."""
+    other, share = 5000 - agreeing, agreeing / 5000
+    counts = np.array([[agreeing, other], [other, agreeing]]) // 2
+    found = bc.summary(fit(expand(counts), draws=5), F.correlation()).iloc[0]
+    sd = np.pi * np.sin(np.pi * share) * np.sqrt(share * (1 - share) / 5000)
+    assert abs(found["bvm_center"] + np.cos(np.pi * share)) < sd / 4
+    assert found["bvm_sd"] == pytest.approx(sd, rel=0.1)
+
+
+def test_new_rows_must_keep_to_the_models_levels():
+    data = items(table())
+    with bc.covariance_model(data, likelihood=C):
+        with pytest.raises(ValueError, match="'b' has values that the copula has no level for"):
+            pm.set_data({"x_data": data.assign(b=data["b"] + 3)})
+        pm.set_data({"x_data": data[:30]})
 
 
 def ordered_tables():
@@ -295,11 +321,17 @@ def ordered_tables():
             "c": codes["c"].values,
         }
     )
-    return codes, {"pandas": frame, "polars": polars, "arrow": pa.Table.from_pandas(frame)}
+    arrow = pa.Table.from_pandas(frame)
+    return codes, {
+        "pandas": frame,
+        "polars": polars,
+        "arrow": arrow,
+        "both": arrow.to_pandas(types_mapper=pd.ArrowDtype),
+    }
 
 
 @short_chains
-@pytest.mark.parametrize("library", ["pandas", "polars", "arrow"])
+@pytest.mark.parametrize("library", ["pandas", "polars", "arrow", "both"])
 def test_ordered_categories_get_the_copula(library):
     codes, tables = ordered_tables()
     trace = draw(bc.covariance_model(tables[library]), draws=20)
@@ -347,16 +379,20 @@ def test_pymc_predicts_in_the_datas_own_levels():
 def test_more_columns_than_rows_have_a_posterior():
     found = bc.summary(fit(items(simulate(25, ar(30, 0.8)))), F.correlation(2, 3)).iloc[0]
     assert found["eti89_lb"] > 0
-    assert "needs more rows than columns" in found["reason"]
+    assert "more rows than columns" in found["reason"]
 
 
+@short_chains
 def test_levels_that_never_meet_and_a_class_at_one_level_have_a_posterior():
     X = pd.DataFrame(expand([[60, 0], [25, 15]])).sample(frac=1, random_state=0)
     X[2] = np.r_[np.ones(10), items(table(90))["a"]]
     trace = draw(bc.lda_model(X, np.arange(100) < 10, likelihood=C))
     found = bc.summary(trace, [F.correlation(0, 1), F.mean_difference(True, False)], 0.95)
     assert found.iloc[[0, 3]]["eti95_lb"].min() > 0.3
-    assert np.isfinite(found[ENDS].values).all()
+    assert found[ENDS].iloc[0].isna().all()
+    assert "levels never meet" in found["reason"].iloc[0]
+    with pytest.raises(ValueError, match="3 is constant within each class"):
+        bc.lda_model(np.c_[X, np.arange(100) < 10], np.arange(100) < 10, likelihood=C)
 
 
 @short_chains
@@ -408,6 +444,14 @@ def test_what_depends_on_the_scales_is_refused(functional):
         ({"mean": bc.NormalMean()}, "Leave out mean="),
         ({"prior": bc.Jeffreys(), "data": items(table(20))}, "improper"),
         ({"data": items(table()).assign(c=2)}, "'c' is constant"),
+        (
+            {"data": items(table(), 0.1).assign(r=lambda d: -np.exp(d["b"]))},
+            "'b', 'r', one repeats",
+        ),
+        (
+            {"data": items(table()).assign(t=lambda d: d["a"] + d["c"])},
+            "'a', 'c', 't', one repeats",
+        ),
         ({"data": bc.Moments.from_data(table())}, "needs the table's rows"),
         (
             {"data": ordered_tables()[1]["pandas"], "likelihood": bc.StudentT()},

@@ -12,7 +12,7 @@ from bayescov.data.layout import Layout
 from bayescov.numerics import Array, ArrayLike
 from bayescov.tables.containers import as_frame_or_array, without_saved_index
 from bayescov.tables.input_errors import describe_gaps
-from bayescov.tables.labels import Labels, column_names, finite, in_memory
+from bayescov.tables.labels import Labels, column_names, finite, in_memory, listing
 from bayescov.tables.table import read_rows
 
 
@@ -38,6 +38,8 @@ def read_replacement(
             return layout.columns.matrix(table, name)
         return _rows(table, layout.columns, "the new rows", allow_gaps)
 
+    if name == "x" and layout.is_latent:
+        return _same_levels(read(values), current["x"], layout.columns)
     if name == "x" or not layout.classes:
         return read(values)
     if isinstance(values, Mapping):
@@ -57,6 +59,17 @@ def _rows(table: ArrayLike, columns: Labels, what: str, allow_gaps: bool) -> Arr
             "Build a new model from this table."
         )
     return rows
+
+
+def _same_levels(new: Array, old: Array, columns: Labels) -> Array:
+    pairs = zip(new.T, old.T, strict=True)
+    unknown = np.array([not (np.isin(a, b) | np.isnan(a)).all() for a, b in pairs])
+    if names := columns.where(unknown):
+        raise ValueError(
+            f"Column {listing(names)} has values that the copula has no level for. Build a new "
+            "model from this table."
+        )
+    return new
 
 
 def _weights(weights: Array, codes: ArrayLike, layout: Layout) -> Array:

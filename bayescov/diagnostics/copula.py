@@ -19,18 +19,18 @@ from bayescov.numerics import Array, Indices, linalg
 from bayescov.numerics.threads import blocks, seeded, thread_map
 
 MOST_PARAMETERS = 2000  # in a pool, for which the information is formed
+LEAST_ROWS = 3  # the Gaussian rows that a scalar's information must be worth
 # Rows that are simulated for it: at least so many a parameter, and more within the multiplications.
 ROWS_PER_PARAMETER, MOST_ROWS, BUDGET = 10, 40_000, 4e9
-PASSES = 3  # of expectation propagation, from nothing
 
 
 @dataclass(frozen=True, eq=False)
 class CopulaInformation(ObservedInformation):
     """The covariance of the scores of rows simulated from the estimate, with the table's design.
 
-    The cut points count as known but for a shift and a stretch, which the means and variances
-    stand for. That is exact for two or three levels, and in the limit of many (Klaassen and
-    Wellner 1997).
+    Each score is approximated by expectation propagation. The cut points count as known but for a
+    shift and a stretch, which the means and variances stand for. That loses no uncertainty with two
+    or three levels, nor in the limit of many (Klaassen and Wellner 1997).
     """
 
     likelihood: CopulaRows
@@ -67,8 +67,7 @@ class CopulaInformation(ObservedInformation):
 
         (n, p), (rows, cols), means = codes.shape, self._free, terms @ self._coefficients
         cells, spreads, covariance = means.copy(), np.zeros((n, p, p)), self.at.covariance
-        room = np.zeros((n, p, 2)), cells, spreads, np.zeros((3, *self._bounds.shape))
-        propagate(codes, self._bounds, covariance, True, PASSES, *room)
+        propagate(codes, self._bounds, covariance, cells, spreads)
         residuals = cells - means
         excess = covariance[rows, cols] - spreads[:, rows, cols]
         excess -= residuals[:, rows] * residuals[:, cols]
@@ -83,6 +82,7 @@ class CopulaInformation(ObservedInformation):
         codes = np.column_stack([*map(np.searchsorted, self._bounds[:, 1:], cells.T, strict=True)])
         codes = np.where(self._codes[like] == EMPTY, EMPTY, codes).astype(np.uint8, order="C")
         scores = self._scores(codes, self._terms[like])
+        scores -= scores.mean(axis=0)  # the approximation's bias
         return scores.T @ scores
 
     @cached_property
@@ -91,7 +91,9 @@ class CopulaInformation(ObservedInformation):
         count = int(max(min(BUDGET / (size**2 + 10 * p**3), MOST_ROWS), ROWS_PER_PARAMETER * size))
         jobs = seeded(np.random.default_rng(0), blocks(count, p * p, at_least=size))
         # With this divisor its inverse is unbiased. The ridge is for the scales of binary columns.
-        information = sum(thread_map(self._simulated_products, jobs)) / (count - size - 1)
+        information = sum(thread_map(self._simulated_products, jobs)) / (
+            count - len(jobs) - size - 1
+        )
         return linalg.cholesky(len(self._codes) * (information + 1e-6 * np.eye(size)))
 
     def _slopes(self, matrix: Gradient | None, mean: CoefficientGradient | None) -> Array:
@@ -110,7 +112,7 @@ class CopulaInformation(ObservedInformation):
         some = np.arange(0, n := len(self._codes), 1 + n * self._size // 10**7)
         parts = (some[part] for part in blocks(len(some), self.at.p**2))
         scores = np.vstack([self._scores(self._codes[own], self._terms[own]) for own in parts])
-        return linalg.solve_lower(self._factor, scores.T)
+        return linalg.solve_lower(self._factor, (scores - scores.mean(axis=0)).T)
 
     def sandwich_ratio(self, gradient: Gradient | CoefficientGradient) -> Array:
         """The variance of the rows' own influence values over the model's, if clearly larger."""
@@ -156,6 +158,14 @@ class CopulaReference(Reference):
         fit = Fit.of(design.least_squares([design.gram(design.rows, k) for k in self.pools]))
         regular = self._probit and all(one.rank == one.p for one in fit.estimate.matrices)
         return self._scores(design.rows, fit) if regular else []
+
+    def _latent_inflation(self, terms: list[Term], complete: Array) -> Array:
+        """NaN where the likelihood is nearly flat, since no normal then approximates it."""
+        inflation = super()._latent_inflation(terms, complete)
+        for term in (term for term in terms if isinstance(term.gradient, Gradient)):
+            own = inflation[term.scalars]
+            own[own > self.fit.sample.pool_rows[term.pool] / LEAST_ROWS] = np.nan
+        return inflation
 
     def _tail_inflation(self, term: Term) -> Array:
         return self._observed[term.pool].sandwich_ratio(term.gradient)

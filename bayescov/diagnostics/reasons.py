@@ -91,7 +91,9 @@ class Reasons:
             yield "no confidence interval, as the bootstrap cannot be trusted or afforded here"
         elif np.isnan(confidence.lower[i]):
             if finding.verdict not in ("undefined", "misfit") and self.case.reference:
-                yield "no confidence interval: too few rows, or too small an eigengap"
+                wide = self.is_latent and np.isnan(normal.sd[i])
+                cause = self._singular(i) if wide else "too few rows, or too small an eigengap"
+                yield f"no confidence interval: {cause}"
         elif self.reference.likelihood.rows is None:
             yield "heavy tails were not checked, which needs the rows"
         else:
@@ -118,6 +120,8 @@ class Reasons:
         if np.isnan(case.confidence.lower[i]):
             if finding is Finding.SINGULAR and self._columns_are_dependent(i):
                 return "drop one of the dependent columns, and fit again"
+            if self.is_latent and np.isnan(case.normal.center[i]):
+                return "report the credible interval, and check it by a fit of fewer columns"
             if family == "matched":
                 return "fit again with prior=Shrinkage(), as this prior does not suit it"
             check = ", and see if it holds under prior=Shrinkage()"
@@ -212,8 +216,10 @@ class Reasons:
         n, p = self.case.normal.rows[i], self.p
         cause = f"n = {n:.0f} is too few rows for p = {p}"
         cause = "columns are dependent" if self._columns_are_dependent(i) else cause
+        if self.is_latent and self.reference.fit.estimate.matrices[0].rank:
+            return "the likelihood is nearly flat in this, as when two items' levels never meet"
         if self.is_latent:
-            return f"the estimate needs more rows than columns, and at most about {WIDEST} columns"
+            return f"the estimate needs many more rows than columns, and under {WIDEST} columns"
         if self.reference.likelihood.sample.missingness:
             return "the cells that are not empty are too few, or too dependent, for an estimate"
         if self.record.edges is not None:

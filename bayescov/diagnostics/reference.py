@@ -207,7 +207,8 @@ class Reference:
             gap[term.scalars] = np.minimum(gap[term.scalars], term.gradient.gap)
             rows[term.scalars] = np.minimum(rows[term.scalars], sample.pool_rows[term.pool])
         lost = self._latent_inflation(terms, variance) if sample.has_latent else np.ones(size)
-        rows /= np.clip(np.nan_to_num(lost), 1, 1 / sample.least_share if sample.tails else None)
+        bounded = sample.tails or sample.layout.is_latent
+        rows /= np.clip(np.nan_to_num(lost), 1, 1 / sample.least_share if bounded else None)
         sd = _sd(terms, np.where(np.isnan(center) | (gap < EXACT_TIE), np.nan, variance * lost))
 
         def touching(pairs: Callable[[int], Any]) -> Mask:

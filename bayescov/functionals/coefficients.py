@@ -101,7 +101,7 @@ class mean_difference(MeanFunctional):
 
     With covariates, both means are taken at the same values: midway between the two classes'
     averages. With lags, each is the long-run mean (I - A₁ - A₂ - …)⁻¹c of its series. Under
-    `Copula`, each is in its class's latent standard deviations, from the column's middle.
+    `Copula`, the difference is in latent standard deviations, and needs `lda_model`.
     """
 
     a: Hashable
@@ -110,6 +110,11 @@ class mean_difference(MeanFunctional):
     def classes(self, layout: Layout) -> tuple[int, int]:
         if layout.classes is None:
             raise ValueError("mean_difference needs classes: fit lda_model or qda_model.")
+        if layout.is_latent and not layout.pooled:
+            raise ValueError(
+                "Under Copula(), qda_model gives each class a latent scale of its own, so "
+                "mean_difference has no unit. Fit lda_model."
+            )
         return layout.class_pair(self.a, self.b)
 
     def name(self, layout: Layout) -> str:

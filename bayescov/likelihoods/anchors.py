@@ -17,12 +17,13 @@ SCALE_WEIGHT, ORIGIN_WEIGHT = 3.0, 25.0
 class Anchors:
     """Priors that hold each latent column near a mean of zero and a residual variance of one.
 
-    A prior on Σ then means what it does for a standardised Gaussian table, and given the latent
-    cells its posterior is the same as there.
+    They are centred on a rough estimate. A prior on Σ then means what it does for a standardised
+    Gaussian table, and given the latent cells z its posterior is the same as there.
 
-    - The scale. In each pool, Σ_i scores[level of i] z_i ~ N(target, 1 / weight), where the scores
-      are the levels' normal scores, centred and of unit length. In `qda_model`, shared cut points
-      tie together the scales of classes that have three levels, so only one of those is held.
+    - The scale. For each matrix, Σ_i scores[level of i] z_i ~ N(target, 1 / weight). The scores are
+      the levels' normal scores, centred and of unit length, and the target is that sum at the rough
+      estimate. In `qda_model`, shared cut points tie together the scales of classes that have three
+      levels or more, so all but one of those get a weight near zero.
     - The origin. The ``middles`` cut point is N(centre, 1 / precision).
     - The gaps between cut points are exponential, with a mean of ``gaps``.
     """

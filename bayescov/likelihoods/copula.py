@@ -12,17 +12,21 @@ from bayescov.data.levels import EMPTY, Levels
 from bayescov.data.sample import Missingness, Sample
 from bayescov.likelihoods.anchors import Anchors
 from bayescov.likelihoods.base import Likelihood
-from bayescov.likelihoods.identification import refuse_unidentified, refuse_unvaried
-from bayescov.likelihoods.probit import MOST_COUPLED, Probit
+from bayescov.likelihoods.identification import (
+    refuse_redundant,
+    refuse_unidentified,
+    refuse_unvaried,
+)
+from bayescov.likelihoods.probit import Probit
 from bayescov.numerics import Array, linalg
 from bayescov.numerics.graph import Graph
 
 if TYPE_CHECKING:
     from bayescov.likelihoods.ordinal_cells import OrdinalCells
 
-ROUGH_STEPS, MOST_STEPS = 20, 400  # of EM
-ROUGH_TOLERANCE, TOLERANCE = 0.1, 0.002  # over √n
-LEAST_STRENGTH = 0.2  # rows of uncorrelated columns, in the estimate
+# Steps of EM. Each takes a random number for every cell; the estimate takes a budget of those.
+ROUGH_STEPS, FEWEST_STEPS, MOST_STEPS, BUDGET = 60, 400, 3000, 5e7
+RIDGE = 0.2  # rows of residuals given the other columns, which keep an estimate from singular
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,9 @@ class Copula:
     A cell is at level l if its latent value lies between the column's cut points l - 1 and l: the
     multivariate ordered probit (Chib and Greenberg 1998; Hoff 2007). Only the order of a column's
     values matters, so binary, ordinal, count and continuous columns can be mixed. A column with
-    over 32 distinct values is grouped by rank into at most that many levels. Classes share the
-    trace's ``cut_points``.
+    over 32 distinct values is grouped by rank into at most that many levels. Classes share their
+    cut points. The trace's ``cut_points``, ``mu`` and ``precision`` are on an arbitrary scale, near
+    that of a standard normal; the usual thresholds are (cut point - mu) / sd.
 
     Parameters
     ----------
@@ -58,8 +63,8 @@ class CopulaRows(Likelihood):
         assert self.rows is not None
         if self.layout.lags or self.rows.weights is not None:
             raise ValueError(
-                "Copula() cannot be combined with lags= or weights=. Leave those out, or model the "
-                "columns as numbers, without likelihood=."
+                "The copula cannot be combined with lags= or weights=. Leave those out, or give "
+                "the columns as plain numbers, with no Copula()."
             )
 
     @cached_property
@@ -69,7 +74,7 @@ class CopulaRows(Likelihood):
 
     @cached_property
     def design(self) -> Design:
-        """Its rows are the normal scores."""
+        """The regression of the latent columns, with normal scores standing in for them."""
         assert self.rows is not None
         scores = replace(self.rows, values=self.levels.normal_scores)
         return LatentDesign(self.layout, scores, None, self.centres)
@@ -100,23 +105,18 @@ class CopulaRows(Likelihood):
 
     @cached_property
     def start(self) -> Probit:
-        """A rough, shrunk estimate."""
+        """A rough estimate, with 1 + √p rows of uncorrelated residuals added."""
+        from bayescov.likelihoods.ordinal_fit import maximise  # which loads numba
+
+        assert self.rows is not None
         refuse_unidentified(self.design)
         refuse_unvaried(self.design)
-        strength = 1 + np.sqrt(len(self.layout.columns))
-        first = Probit.start(self.design, self.levels)
-        return self._improved(first, strength, ROUGH_TOLERANCE, ROUGH_STEPS)
-
-    def _improved(
-        self,
-        first: Probit,
-        strength: float,
-        tolerance: float,
-        steps: int,
-        graph: Graph | None = None,
-    ) -> Probit:
-        tolerance /= np.sqrt(len(self.design.rows))
-        return first.improved(self.design, self.levels, strength, tolerance, steps, graph)
+        refuse_redundant(self.rows.values, self.layout.columns)
+        fit, p = Probit.start(self.design, self.levels), len(self.layout.columns)
+        for _ in range(2):  # the first pass finds the residuals' scale
+            ridge = np.full(p, 1 + np.sqrt(p))
+            fit = maximise(self.design, self.levels, fit, ROUGH_STEPS // 2, ridge)
+        return fit
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -136,11 +136,20 @@ class CopulaRows(Likelihood):
         return replace(at.sample(self.design), missingness=missingness, reliabilities=reliabilities)
 
     def estimate(self, graph: Graph | None) -> Probit | None:
-        """The maximum likelihood estimate, unless the table is too wide for one."""
-        p = len(self.layout.columns)
-        if p > MOST_COUPLED or (self.sample.scatter.dof.min() <= p and not graph):
+        """Within Monte Carlo error, the maximum likelihood estimate; None if rows are too few."""
+        from bayescov.likelihoods.ordinal_fit import maximise
+
+        fit, needed = self.start, 0 if graph else len(self.layout.columns)
+        if self.sample.scatter.dof.min() <= needed:
             return None
-        return self._improved(self.start, LEAST_STRENGTH, TOLERANCE, MOST_STEPS, graph)
+        steps = int(np.clip(BUDGET / self.levels.codes.size, FEWEST_STEPS, MOST_STEPS))
+        try:
+            for own in (steps // 8, steps // 8, steps):  # the ridge follows the estimate
+                ridge = RIDGE / linalg.diagonal(linalg.invert(fit.covariances))
+                fit = maximise(self.design, self.levels, fit, own, ridge, graph)
+        except np.linalg.LinAlgError:
+            return None
+        return fit
 
     def standardised(self, at: Probit | None) -> Fit:
         """With every latent variance one."""

@@ -1,12 +1,14 @@
 """Refusing a design, or a pattern of empty cells, that leaves some parameter undetermined."""
 
 import numpy as np
+import pandas as pd
 
 from bayescov.data.design import Design
 from bayescov.numerics import Array, linalg
-from bayescov.tables.labels import listing
+from bayescov.tables.labels import Labels, listing
 
 DEPENDENT = 1e-11  # the share of a column's sum of squares that others leave unexplained
+LEAST_VARIED = 10  # cells
 
 
 def refuse_unidentified(design: Design) -> None:
@@ -68,16 +70,42 @@ def _refuse_collinear(
 
 
 def refuse_unvaried(design: Design) -> None:
-    """A column with one level in a pool says nothing of its correlations there."""
-    layout = design.layout
-    for pool, rows in enumerate(design.members):
-        values = design.rows.values[rows]
-        if names := layout.columns.where(np.nanmin(values, axis=0) == np.nanmax(values, axis=0)):
-            place = "" if layout.pooled else f" in class {layout.coords['group'][pool]!r}"
+    """A column with one level in each of a pool's classes says nothing of its correlations."""
+    layout, rows = design.layout, design.rows
+    for pool, classes in enumerate(layout.pools):
+        parts = [rows.values[rows.members([k])] for k in classes]
+        ranges = sum(np.nanmax(own, axis=0) - np.nanmin(own, axis=0) for own in parts)
+        if names := layout.columns.where(ranges == 0):
+            place = " within each class" * (len(classes) > 1)
+            place = place if layout.pooled else f" in class {layout.coords['group'][pool]!r}"
             raise ValueError(
                 f"Column {listing(names)} is constant{place}, so it has no correlations to model. "
                 "Drop it."
             )
+
+
+def refuse_redundant(values: Array, columns: Labels) -> None:
+    """Repeated, reversed and total columns, whose latent correlations would be singular.
+
+    Columns with few values off their commonest can match by chance, and are not looked at.
+    """
+    seen, ranks = ~np.isnan(values), pd.DataFrame(values).rank(method="dense")
+    commonest = ranks.apply(lambda own: own.value_counts().max()).to_numpy()
+    varied = np.flatnonzero(seen.sum(axis=0) - commonest >= LEAST_VARIED)
+    complete = values[seen.all(axis=1)][:, varied]
+    ranks, involved = ranks.iloc[:, varied], np.zeros(len(columns), dtype=bool)
+    involved[varied] = (abs(ranks.corr(min_periods=2 * LEAST_VARIED)) > 1 - DEPENDENT).sum() > 1
+    if len(complete) > 2 * (len(varied) + LEAST_VARIED) and len(varied):
+        offsets = complete - complete.mean(axis=0)
+        offsets /= np.maximum(abs(offsets).max(axis=0), 1e-300)
+        scatter = offsets.T @ offsets + np.diag(np.ptp(complete, axis=0) == 0)
+        eigenvalues, vectors = np.linalg.eigh(linalg.to_correlation(scatter))
+        involved[varied] |= (vectors[:, eigenvalues < DEPENDENT] ** 2).sum(axis=1) > 1e-8
+    if names := columns.where(involved):
+        raise ValueError(
+            f"Among the columns {listing(names)}, one repeats or reverses another, or is a total "
+            "of others. That leaves the copula no correlation to estimate. Drop it."
+        )
 
 
 def refuse_flat_rows(design: Design, nu: float) -> None:

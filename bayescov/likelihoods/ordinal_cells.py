@@ -74,7 +74,7 @@ class OrdinalCells(Latent):
 
 
 def _hats(cuts: Array, before: int, after: int) -> Iterator[Array]:
-    """Directions of every length for the cut points between two places, which are held still.
+    """Hat functions on the cut points between two places: the widest, then those of its halves.
 
     The cut points vary like a Brownian bridge, whose parts in this basis are independent.
     """

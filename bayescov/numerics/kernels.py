@@ -1,4 +1,8 @@
-"""What the parts of the compiled cycle must provide. Arrays have a leading axis of pools."""
+"""What the parts of the compiled cycle must provide.
+
+A kernel is one part's Markov step with its state. A turn is one pass through the cycle, and
+``records`` are the values of a kernel that go into the trace. Arrays have a leading axis of pools.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol

@@ -109,7 +109,9 @@ def _draw_cells(
 
     Each takes a slice step for its truncated normal (Damien and Walker 2001), which needs no
     rejections. It lands in the other half of the slice, which makes successive draws antithetic.
-    With u a cell's place and r its residual, each level's ``sums`` get those of 1, u, u², r and ur.
+    A cell z has the place u = (z - low) / (high - low) in its level, and the residual r given the
+    other columns. The miss is Σ score z - target. Each level's ``sums`` get those of 1, u, u², r
+    and ur.
     """
     codes, scores, rows = table.codes[pool, j], table.scores[pool, j], table.rows[pool]
     miss, spread, steps = -table.targets[pool, j], 2 / precision, np.empty(rows)

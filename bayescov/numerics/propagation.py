@@ -11,60 +11,38 @@ import numpy as np
 from bayescov.numerics import Array
 from bayescov.numerics.jit import FAST, compiled, inlined
 
+PASSES = 3
 FARTHEST = 25.0  # standard deviations, beyond which a normal's tail would underflow
 
 
 @compiled(**FAST)
-def propagate(
-    codes: Array,
-    bounds: Array,
-    covariance: Array,
-    coupled: bool,
-    passes: int,
-    sites: Array,
-    cells: Array,
-    spreads: Array,
-    derivatives: Array,
-) -> None:
-    """Refine the (n, p, 2) ``sites``, which are the factors' precisions and shifts.
+def propagate(codes: Array, bounds: Array, covariance: Array, cells: Array, spreads: Array) -> None:
+    """Replace the (n, p) ``cells``, the rows' means, by their means given the levels in ``codes``.
 
-    The (n, p) ``cells`` come in as the rows' means, and leave as their means given the levels in
-    ``codes``. Their covariances are added to ``spreads``, which has one matrix or one a row.
-    ``derivatives`` is (3, p, bounds), and gains the log-likelihood's gradient in the ``bounds``,
-    and the diagonal and superdiagonal of its information. Unless ``coupled``, the covariance is
-    diagonal.
+    ``spreads`` gets each row's covariance given them.
     """
     (n, p), empty = codes.shape, bounds.shape[1] - 1
-    spread, column = np.empty((p, p)), np.empty(p)
+    sites, column = np.empty((p, 2)), np.empty(p)  # each factor's precision and shift
     for i in range(n):
-        mean, total = cells[i], spreads[i % len(spreads)]
+        mean, spread = cells[i], spreads[i]
         for j in range(p):
+            sites[j, 0] = sites[j, 1] = 0.0
             for k in range(p):
                 spread[j, k] = covariance[j, k]
-        for step in range(passes + 1):
+        for _ in range(PASSES):
             for j in range(p):
-                level, precision, shift = codes[i, j], sites[i, j, 0], sites[i, j, 1]
-                if step and level != empty:
-                    variance = 1 / (1 / spread[j, j] - precision)  # without its own factor
-                    centre, sd = variance * (mean[j] / spread[j, j] - shift), sqrt(variance)
-                    low, high = bounds[j, level] - centre, bounds[j, level + 1] - centre
-                    a, b, at_a, at_b = _densities(low / sd, high / sd)
-                    moved = at_a - at_b
-                    kept = min(max(1 + a * at_a - b * at_b - moved * moved, 1e-7), 1.0)
-                    sites[i, j, 0] = (1 / kept - 1) / variance
-                    sites[i, j, 1] = ((centre + sd * moved) / kept - centre) / variance
-                    precision, shift = sites[i, j, 0] - precision, sites[i, j, 1] - shift
-                    if step == passes:
-                        derivatives[0, j, level] -= at_a / sd
-                        derivatives[0, j, level + 1] += at_b / sd
-                        derivatives[1, j, level] += at_a * (at_a - a) / variance
-                        derivatives[1, j, level + 1] += at_b * (at_b + b) / variance
-                        derivatives[2, j, level] -= at_a * at_b / variance
-                if precision or shift:
-                    _absorb(mean, spread, j, precision, shift, coupled, column)
-        for j in range(p):
-            for k in range(p):
-                total[j, k] += spread[j, k]
+                level, precision, shift = codes[i, j], sites[j, 0], sites[j, 1]
+                if level == empty:
+                    continue
+                variance = 1 / (1 / spread[j, j] - precision)  # without its own factor
+                centre, sd = variance * (mean[j] / spread[j, j] - shift), sqrt(variance)
+                low, high = bounds[j, level] - centre, bounds[j, level + 1] - centre
+                a, b, at_a, at_b = _densities(low / sd, high / sd)
+                moved = at_a - at_b
+                kept = min(max(1 + a * at_a - b * at_b - moved * moved, 1e-7), 1.0)
+                sites[j, 0] = (1 / kept - 1) / variance
+                sites[j, 1] = ((centre + sd * moved) / kept - centre) / variance
+                _absorb(mean, spread, j, sites[j, 0] - precision, sites[j, 1] - shift, column)
 
 
 @inlined
@@ -79,15 +57,11 @@ def _densities(a: float, b: float) -> tuple[float, float, float, float]:
 
 @inlined
 def _absorb(
-    mean: Array, spread: Array, j: int, precision: float, shift: float, coupled: bool, column: Array
+    mean: Array, spread: Array, j: int, precision: float, shift: float, column: Array
 ) -> None:
     """Multiply a normal by exp(shift z_j - precision z_j² / 2)."""
     share = 1 / (1 + precision * spread[j, j])
     step = share * (shift - precision * mean[j])
-    if not coupled:
-        mean[j] += step * spread[j, j]
-        spread[j, j] *= share
-        return
     for k in range(len(mean)):
         column[k] = spread[j, k]
         mean[k] += step * column[k]

@@ -127,7 +127,8 @@ class StudentKernel(NamedTuple):
         self, rng: Generator, coefficients: Array, precisions: Array, grams: Array
     ) -> None:
         scaled = np.empty_like(self.stacked[0])
-        for pool, rows in enumerate(self.stacked):
+        for pool in range(len(grams)):
+            rows = self.stacked[pool]
             given = self.records[pool], self.proposals[pool, 2], self.squares[pool]
             self.records[pool], weights = weigh(rng, *given, _plan(self, pool))
             for i in range(len(rows)):

@@ -20,8 +20,8 @@ def code_categories(data: ArrayLike) -> tuple[Any, dict[str, list[str] | None]]:
     """
     data = as_frame_or_array(data)
     if isinstance(data, pd.DataFrame):
-        ordered = [getattr(dtype, "ordered", False) for dtype in data.dtypes]
-        found = {j: data.iloc[:, j].array for j in np.flatnonzero(ordered).tolist()}
+        ordered = [getattr(getattr(own, "pyarrow_dtype", own), "ordered", 0) for own in data.dtypes]
+        found = {j: _unpacked(data.iloc[:, j].array) for j in np.flatnonzero(ordered).tolist()}
     elif column_names(data) is None:
         return data, {}
     else:
@@ -46,4 +46,14 @@ def _categorical(column: nw.Series[Any]) -> pd.Categorical | None:
     if isinstance(column.dtype, nw.Enum):
         return pd.Categorical(column.to_list(), column.dtype.categories)
     ordered = column.implementation.is_pyarrow() and nw.is_ordered_categorical(column)
-    return column.to_native().to_pandas().array if ordered else None
+    return _unpacked(column.to_native()) if ordered else None
+
+
+def _unpacked(column: Any) -> pd.Categorical:
+    """From pandas' own categories, or from an Arrow dictionary, which pandas may hold."""
+    if isinstance(column, pd.Categorical):
+        return column
+    chunks = column.__arrow_array__() if hasattr(column, "__arrow_array__") else column
+    whole = chunks.combine_chunks()
+    names = [str(name) if isinstance(name, dict) else name for name in whole.dictionary.to_pylist()]
+    return pd.Categorical.from_codes(whole.indices.fill_null(-1).to_numpy(), names)

@@ -54,8 +54,8 @@ def column_fault(name: int | str, series: nw.Series[Any]) -> str | None:
         return "holds dates or times. Drop it, or make it the index."
     if series.dtype in (nw.Categorical, nw.Enum):
         return (
-            "holds categories. Drop it, or convert it to numbers; the model builders also take "
-            "categories that are marked as ordered."
+            "holds categories. Drop it, or convert it to numbers; categories that are marked as "
+            "ordered can be modelled by likelihood=Copula()."
         )
     cells = series.drop_nulls().to_list()
     others = [cell for cell in cells if not isinstance(cell, Real | Decimal | np.bool_)]

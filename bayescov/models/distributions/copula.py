@@ -70,7 +70,10 @@ class CutPoints(Transform):
 
 @dataclass(frozen=True, eq=False)
 class OrdinalRows:
-    """``ordered`` has each column's values in order, and ``starts`` where each level begins."""
+    """The observed rows' distribution.
+
+    ``ordered`` has each column's values in order, and ``starts`` where each level begins in them.
+    """
 
     cuts: CutPoints
     tops: Array
