@@ -40,7 +40,10 @@ def fit(X, draws=1000, chains=4):
 
 
 def covered(seed, n, truth, cuts, empty):
-    """The shares of one table's credible and confidence intervals that hold the truth."""
+    """The shares of one table's credible and confidence intervals that hold the truth.
+
+    The second is among the confidence intervals that are given.
+    """
     warnings.simplefilter("ignore")
     rng = np.random.default_rng([2027, seed])
     latent = rng.multivariate_normal(np.zeros(len(truth)), truth, n)
@@ -51,6 +54,8 @@ def covered(seed, n, truth, cuts, empty):
         kind: found["truth"].between(found[f"{kind}95_lb"], found[f"{kind}95_ub"])
         for kind in ("eti", "conf")
     }
+    given = found["conf95_lb"].notna()
+    inside |= {"conf": inside["conf"].astype(float).where(given), "given": given}
     return pd.DataFrame(inside).groupby(found.index.str.split("[").str[0]).mean().stack()
 
 
