@@ -22,8 +22,8 @@ def code_categories(data: ArrayLike) -> tuple[Any, dict[str, list[str] | None]]:
     if isinstance(data, pd.DataFrame):
         ordered = [getattr(getattr(own, "pyarrow_dtype", own), "ordered", 0) for own in data.dtypes]
         found = {j: _unpacked(data.iloc[:, j].array) for j in np.flatnonzero(ordered).tolist()}
-    elif column_names(data) is None:
-        return data, {}
+    elif (names := column_names(data)) is None or len(set(names)) < len(names):
+        return data, {}  # repeated names are refused later
     else:
         columns = map(_categorical, nw.from_native(data, eager_only=True).iter_columns())
         found = {j: column for j, column in enumerate(columns) if column is not None}
@@ -33,11 +33,11 @@ def code_categories(data: ArrayLike) -> tuple[Any, dict[str, list[str] | None]]:
         data = pd.DataFrame(nw.from_native(data, eager_only=True).to_dict(as_series=False))
     data, labels = data.copy(), {}
     for j, column in found.items():
-        names = column.categories.tolist()
-        plain = all(isinstance(name, Real) for name in names) and names == sorted(names)
-        numbers = np.append(names if plain else np.arange(len(names)), np.nan)
+        levels = column.categories.tolist()
+        plain = all(isinstance(level, Real) for level in levels) and levels == sorted(levels)
+        numbers = np.append(levels if plain else np.arange(len(levels)), np.nan)
         data.isetitem(j, numbers[column.codes])
-        labels[str(data.columns[j])] = None if plain else [*map(str, names)]
+        labels[str(data.columns[j])] = None if plain else [*map(str, levels)]
     return data, labels
 
 

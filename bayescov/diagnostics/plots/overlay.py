@@ -182,7 +182,9 @@ def _draw(
         for axes in collection.get_viz("figure").axes:
             axes.locator_params(axis="x", nbins=5)
     if backend == "plotly":
-        collection.get_viz("figure").update_traces(
+        figure = collection.get_viz("figure")
+        figure.update_traces(mode="lines")  # ArviZ gives every entry of the legend a marker
+        figure.update_traces(
             {"mode": "lines+markers", "marker": {"maxdisplayed": 8, "size": 8}},
             selector=lambda trace: trace.marker.symbol is not None,
         )
