@@ -11,6 +11,9 @@ from support import ar, fit, pressed_bound, short_chains, shrinkage_prior, simul
 
 import bayescov as bc
 
+# Among thousands of tables from wide priors, a few look like misread ones.
+pytestmark = pytest.mark.filterwarnings("ignore:(A few rows dominate|The columns .* nearly dep)")
+
 REPLICATES, DRAWS, THIN = 300, 49, 4
 
 
