@@ -113,8 +113,8 @@ class CopulaRows(Likelihood):
         refuse_unvaried(self.design)
         refuse_redundant(self.rows.values, self.layout.columns)
         fit, p = Probit.start(self.design, self.levels), len(self.layout.columns)
+        ridge = np.full(p, 1 + np.sqrt(p))
         for _ in range(2):  # the first pass finds the residuals' scale
-            ridge = np.full(p, 1 + np.sqrt(p))
             fit = maximise(self.design, self.levels, fit, ROUGH_STEPS // 2, ridge)
         return fit
 

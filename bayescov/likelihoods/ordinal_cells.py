@@ -42,15 +42,19 @@ class OrdinalCells(Latent):
         )
 
     @property
+    def cells(self) -> Array:
+        """The (n, p) latent cells, in the order of the table's rows."""
+        p = len(self.table.records)
+        cells = np.empty((self.table.rows.sum(), p), order="F")
+        for stacked, rows in zip(self.table.stacked, self.members, strict=True):
+            cells[rows] = stacked[-p:, : len(rows)].T
+        return cells
+
+    @property
     def records(self) -> Array:
         """The bounds, with the latent columns beside them if those are kept."""
         bounds = self.table.records
-        cells = np.empty((len(bounds), self.table.rows.sum() * self.keep))
-        for stacked, rows in (
-            zip(self.table.stacked, self.members, strict=True) if self.keep else ()
-        ):
-            cells[:, rows] = stacked[-len(bounds) :, : len(rows)]
-        return np.hstack([bounds, cells])
+        return np.hstack([bounds, self.cells.T]) if self.keep else bounds.copy()
 
     def extras(self, records: Array) -> dict[str, Array]:
         bounds, cells = np.split(records, [self.table.records.shape[1]], axis=-1)

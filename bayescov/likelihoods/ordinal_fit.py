@@ -33,8 +33,8 @@ def maximise(
     The result is scaled so that each column's residual variance averages one over the pools.
     """
     anchors, d = Anchors.of(levels, design.members, first), design.width
-    table = OrdinalCells(design, levels, anchors, first, keep=True)
-    sizes, rng = table.table.rows[:, None, None], np.random.default_rng(0)
+    latent = OrdinalCells(design, levels, anchors, first, keep=False)
+    sizes, rng = latent.table.rows[:, None, None], np.random.default_rng(0)
 
     def best(grams: Array) -> tuple[Array, Array]:
         coefficients = np.linalg.solve(grams[:, :d, :d], grams[:, :d, d:])
@@ -49,16 +49,13 @@ def maximise(
     coefficients, covariances, settled = first.coefficients, first.covariances, steps // 4
     running = total = bounds = np.zeros(())
     for step in range(steps):
-        grams = table.draw(rng, coefficients, np.linalg.inv(covariances), ())[0]
+        grams = latent.draw(rng, coefficients, np.linalg.inv(covariances), ())[0]
         running = grams if step < settled else running + GAIN * (grams - running)
         coefficients, covariances = best(running)
         if step >= settled:
-            total, bounds = total + grams, bounds + table.table.records
-    (coefficients, covariances), bounds = (
-        best(total / (steps - settled)),
-        bounds / (steps - settled),
-    )
-    cells = table.extras(table.records[None])["posterior/latent"][0]
+            total, bounds = total + grams, bounds + latent.table.records
+    coefficients, covariances = best(total / (steps - settled))
+    bounds, cells = bounds / (steps - settled), latent.cells
     limits = levels.look_up(bounds), levels.look_up(np.roll(bounds, -1, axis=1))
     cells = np.where(levels.codes == EMPTY, cells, cells.clip(*limits))
     scale = np.sqrt(linalg.diagonal(covariances).mean(axis=0))
