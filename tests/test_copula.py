@@ -197,10 +197,10 @@ def test_the_sampler_agrees_with_nuts(build):
 def test_ranks_of_the_truth_are_uniform():
     """With its wide prior on the means, LKJ(2.5) gives the correlations the prior LKJ(2)."""
     rng, ranks = np.random.default_rng(0), []
-    for seed in range(200):
+    for seed in range(300):
         covariance = stats.wishart(6, np.eye(3)).rvs(random_state=rng)  # has LKJ(2) correlations
         sds = np.sqrt(np.diag(covariance))
-        latent = simulate(100, covariance, rng) / sds + rng.normal(0, 0.3, 3)
+        latent = simulate(60, covariance, rng) / sds + rng.normal(0, 0.3, 3)
         data = items(latent, 0.1, seed).assign(last=latent[:, 2] ** 3).drop(columns=2)
         draws = correlations(fit(data, bc.LKJ(2.5), seed=rng, draws=49 * 3, chains=1))[0, ::3]
         ranks.append(((covariance / np.outer(sds, sds))[np.triu_indices(3, 1)] > draws).sum("draw"))
