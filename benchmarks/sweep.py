@@ -72,7 +72,7 @@ def scipy_draws(X):
 def priors():
     """From a table to 4,000 draws of precision and mean, beside SciPy's for Jeffreys' prior."""
     for n, p in SHAPES:
-        X = factor_table(n, p)[0]
+        X = factor_table(n, p, classes=1)[0]
         for name, arguments in {
             "Jeffreys": (X, bc.Jeffreys()),
             "Wishart": (X, bc.Wishart()),
@@ -150,7 +150,7 @@ def functionals():
     """Beside NumPy and az.from_dict, then az.summary, which has no normal or confidence limits."""
     for n, p in SHAPES:
         trace = sample(
-            bc.covariance_model(factor_table(n, p)[0], bc.Jeffreys()),
+            bc.covariance_model(factor_table(n, p, classes=1)[0], bc.Jeffreys()),
             draws=1000 if p < 100 else 250,
         )
         draws = trace["posterior"]["precision"].values
@@ -183,7 +183,7 @@ def classes():
 def others():
     """Beside the least that each must do."""
     for n, p in SHAPES:
-        X = factor_table(n, p)[0]
+        X = factor_table(n, p, classes=1)[0]
         model, graph = (bc.covariance_model(X, prior) for prior in (bc.Wishart(), bc.GWishart(3)))
         trace, banded = (sample(one, draws=250) for one in (model, graph))
         draws, scatter = trace["posterior"]["precision"].values, np.cov(X.T)
@@ -224,7 +224,7 @@ def plots():
     """Drawn and saved, beside ArviZ's densities of the derived values, and bare matplotlib."""
     wanted = [F.log_det(), F.eigenvalue(1), F.partial_correlation(0, 1)]
     for n, p in SHAPES[:2]:
-        trace = sample(bc.covariance_model(factor_table(n, p)[0], bc.Jeffreys()))
+        trace = sample(bc.covariance_model(factor_table(n, p, classes=1)[0], bc.Jeffreys()))
         draws = trace["posterior"]["precision"].values
         for kind in ("kde", "ecdf", "qq"):
             race(
